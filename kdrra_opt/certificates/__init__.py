@@ -1,0 +1,1 @@
+"""Checks on answers that share no code with the formulations."""

@@ -1,0 +1,1 @@
+"""The ``kdrra`` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""A recourse problem as data, its file format, and generated families."""

@@ -1,0 +1,1 @@
+"""Kernels, MMD balls and the worst case over a ball."""

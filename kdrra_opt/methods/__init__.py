@@ -1,0 +1,1 @@
+"""Algorithms: an instance goes in, checked results come out."""
