@@ -23,7 +23,7 @@ class Surrogate:
             raise InputError("surrogate: a slope is negative, so the loss would rise with the score")
         if heights.max() < 1:
             raise InputError(
-                f"surrogate does not dominate the indicator: at score 0 its height is {heights.max():g}, below 1"
+                f"surrogate does not dominate the indicator: at score 0 it is {heights.max():g}, below 1"
             )
 
     def __call__(self, scores: Floats) -> Floats:

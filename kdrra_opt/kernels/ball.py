@@ -13,7 +13,7 @@ from kdrra_opt.kernels.kernel import Kernel
 
 
 class Shift(NamedTuple):
-    """Future models as rows: the ``samples`` form the centre, and ``synthetic`` ones can only receive mass."""
+    """Future models as rows: the ``samples`` form the centre, and ``synthetic`` ones only receive mass."""
 
     samples: Any
     synthetic: Any = ()

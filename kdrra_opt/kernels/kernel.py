@@ -75,7 +75,7 @@ class Kernel:
         if self.transform is not None:
             left, right = left @ self.transform.T, right @ self.transform.T
         distances = np.empty((len(left), len(right)))
-        # Differences, not inner products: cancellation would make a Gram matrix of near-duplicates indefinite.
+        # Differences, not inner products: cancellation on near-duplicates makes a Gram matrix indefinite.
         for row, model in zip(distances, left, strict=True):
             apart = right - model
             row[:] = np.abs(apart).sum(axis=1) if self.name == "laplacian" else np.vecdot(apart, apart)
