@@ -26,6 +26,7 @@ class Instance:
 
     A model is ``(weights, intercept)`` and accepts a point when its score is above 0. A multiclass model
     joins ``rivals`` such vectors, the desired class minus each other class; its score is their least.
+    ``reference`` may hold the training rows, for baselines that need their spread; files do not store it.
     """
 
     nominal: Floats
@@ -35,6 +36,7 @@ class Instance:
     points: Floats
     names: tuple[str, ...] = ()
     rivals: int = 1
+    reference: Floats | None = None
 
     def __post_init__(self) -> None:
         width = as_count(self.rivals, "rivals") * (self.dimension + 1)

@@ -11,6 +11,8 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import MAX_ATOMS, Floats, as_matrix, as_number, check_limit
 from kdrra_opt.kernels.kernel import Kernel
 
+LEAST_RADIUS = 1e-6  # a smaller positive radius is raised to this: its square would drown in rounding
+
 
 class Shift(NamedTuple):
     """Future models as rows: the ``samples`` form the centre, and ``synthetic`` ones only receive mass."""
@@ -60,7 +62,12 @@ class MMDBall:
         return float(np.sqrt(max(away @ self.gram @ away, 0.0)))
 
     def with_radius(self, radius: float) -> "MMDBall":
-        return replace(self, radius=as_number(radius, "radius", least=0))
+        return replace(self, radius=_as_radius(radius, "radius"))
+
+
+def _as_radius(value: Any, field: str) -> float:
+    radius = as_number(value, field, least=0)
+    return max(radius, LEAST_RADIUS) if radius else 0.0
 
 
 def build_balls(shifts: Sequence[Shift], kernel: Kernel, width: int | None = None) -> tuple[MMDBall, ...]:
@@ -72,7 +79,7 @@ def build_balls(shifts: Sequence[Shift], kernel: Kernel, width: int | None = Non
         samples = as_matrix(shift.samples, f"shifts[{index}].samples", width)
         width = samples.shape[1]
         synthetic = as_matrix(shift.synthetic, f"shifts[{index}].synthetic", width, allow_empty=True)
-        radius = as_number(shift.radius, f"shifts[{index}].radius", least=0)
+        radius = _as_radius(shift.radius, f"shifts[{index}].radius")
         parts.append((np.vstack([samples, synthetic]), len(samples), radius))
     check_limit(
         "atoms (samples and synthetic, over all shifts)", sum(len(part[0]) for part in parts), MAX_ATOMS

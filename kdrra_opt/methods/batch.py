@@ -1,0 +1,110 @@
+"""Solve every applicant of an instance, and check each answer."""
+
+import math
+from collections.abc import Iterable, Iterator
+from time import perf_counter
+
+from kdrra_opt.certificates.check import Checker
+from kdrra_opt.core.errors import UnsupportedModelError
+from kdrra_opt.core.result import Result
+from kdrra_opt.core.settings import Settings
+from kdrra_opt.core.validation import as_count
+from kdrra_opt.instances.instance import Instance
+from kdrra_opt.methods.cuts import CUT_FORMULATIONS
+from kdrra_opt.methods.search import Search
+
+_CHUNKS_PER_JOB = 4
+_QUIET_SECONDS = 2.0
+
+
+def find_recourse(
+    instance: Instance, settings: Settings | None = None, *, jobs: int = 1, progress: bool = False
+) -> list[Result]:
+    """One checked result for each point of ``instance``, in order.
+
+    ``jobs`` above 1 spreads the points through joblib, so ``parallel_config(backend="dask")`` applies.
+    """
+    return list(iterate_recourse(instance, settings, jobs=jobs, progress=progress))
+
+
+def iterate_recourse(
+    instance: Instance, settings: Settings | None = None, *, jobs: int = 1, progress: bool = False
+) -> Iterator[Result]:
+    """As :func:`find_recourse`, but yields each result once it and those before it are ready."""
+    settings, count = settings or Settings(), len(instance.points)
+    if min(as_count(jobs, "jobs"), count) > 1:
+        results = _solve_in_workers(instance, settings, jobs)
+    else:
+        results = _solve(instance, settings, range(count))
+    if not progress:
+        return results
+    from tqdm import tqdm
+
+    return iter(tqdm(results, total=count, unit=" applicants", delay=_QUIET_SECONDS, leave=False))
+
+
+def choose_search(instance: Instance, settings: Settings, checker: Checker) -> Search:
+    """The algorithm that the settings ask for. Each is imported only if chosen."""
+    if settings.baseline:
+        from kdrra_opt.methods.baselines import BASELINES
+
+        return BASELINES[settings.baseline](instance, settings)
+    name, solver = settings.formulation, settings.solver
+    has_cuts = name in CUT_FORMULATIONS and (solver == "auto" or (solver == "highs" and name != "worst-case"))
+    # Another dual, indicators and native options describe a model that only a direct solve builds.
+    wants_model = solver == "auto" and (
+        settings.dual != "compact" or settings.indicators or settings.options.native
+    )
+    if settings.algorithm == "cuts" and not has_cuts:
+        raise UnsupportedModelError(
+            f"algorithm 'cuts' cannot run formulation {name!r} on solver {solver!r}. It takes "
+            f"{', '.join(CUT_FORMULATIONS)} on --solver auto, and all but the last on highs. Try --algorithm direct."
+        )
+    if settings.algorithm == "direct" or not has_cuts or (wants_model and settings.algorithm == "auto"):
+        from kdrra_opt.methods.direct import DirectSearch
+
+        return DirectSearch(instance, settings)
+    if name == "worst-case":
+        from kdrra_opt.methods.cuts.evaluation import BuiltinEvaluation
+
+        return BuiltinEvaluation(checker)
+    if solver == "highs":
+        from kdrra_opt.methods.cuts.highs import HighsCuts
+
+        return HighsCuts(instance, settings)
+    from kdrra_opt.methods.cuts.builtin import BuiltinCuts
+
+    return BuiltinCuts(instance, settings)
+
+
+def _solve(instance: Instance, settings: Settings, indices: Iterable[int]) -> Iterator[Result]:
+    checker = Checker(instance)
+    search = choose_search(instance, settings, checker)
+    for index in indices:
+        start, region = perf_counter(), instance.region(index)
+        if search.evaluates:
+            result = checker.evaluated(instance.points[index], search(region))
+        else:
+            result = checker.result(region, search(region), search.robust)
+        result.solver, result.algorithm, result.seconds = (
+            search.solver,
+            search.algorithm,
+            perf_counter() - start,
+        )
+        yield result
+
+
+def _solve_in_workers(instance: Instance, settings: Settings, jobs: int) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    count = len(instance.points)
+    size = math.ceil(count / (_CHUNKS_PER_JOB * jobs))
+    chunks = (range(start, min(start + size, count)) for start in range(0, count, size))
+    for results in Parallel(jobs, return_as="generator", max_nbytes=None)(
+        delayed(_solve_chunk)(instance, settings, chunk) for chunk in chunks
+    ):
+        yield from results
+
+
+def _solve_chunk(instance: Instance, settings: Settings, indices: range) -> list[Result]:
+    return list(_solve(instance, settings, indices))

@@ -1,0 +1,159 @@
+"""The compiled branch and cut, as a search over applicants.
+
+Every applicant starts from the same state, so an answer cannot depend on the batch around it.
+"""
+
+import math
+from time import perf_counter
+
+import numpy as np
+
+from kdrra_opt.core.compiled import compiled
+from kdrra_opt.core.region import Region
+from kdrra_opt.core.result import Candidate, Status
+from kdrra_opt.core.settings import MARGIN, Settings
+from kdrra_opt.core.validation import Floats
+from kdrra_opt.instances.instance import Instance
+from kdrra_opt.kernels.worst_case import copy_slot, maximise
+from kdrra_opt.methods.cuts import master, tree
+from kdrra_opt.methods.cuts.risk import Risk, new_risk
+from kdrra_opt.methods.cuts.tree import Tree
+
+_TIE_BREAK = 1e-6  # the curvature adds at most this share to an l1 cost
+_FIRST_BUDGET = 64
+_PAUSE_SECONDS = 0.02
+
+
+class BuiltinCuts:
+    solver, algorithm, robust, evaluates = "builtin", "cuts", True, False
+
+    def __init__(self, instance: Instance, settings: Settings) -> None:
+        self._options = settings.options
+        self._nominal = instance.score_rows(instance.nominal)
+        self._risk = risk = new_risk(instance, settings)
+        self._scales = len(instance.balls) if risk.scaled else 0
+        self._tree = self._new_tree(instance.dimension + self._scales, 64, 64)
+        for k, ball in enumerate(instance.balls):
+            maximise(risk.supports, k, (ball.center == 0).astype(float), math.inf)
+            copy_slot(risk.supports, k, len(instance.balls) + k)
+
+    def __call__(self, region: Region) -> Candidate:
+        start, variables = perf_counter(), len(region.origin)
+        rows = 2 * len(region.rows) + len(self._nominal)
+        if self._tree.costs.shape[1] != variables + self._scales or len(self._tree.rows) < rows:
+            self._tree = self._new_tree(variables + self._scales, rows + 64, 64)
+        slack = _plant(self._tree, self._risk, region, self._nominal)
+        if slack < 0:
+            return Candidate(status=Status.INFEASIBLE)
+        budget = _FIRST_BUDGET
+        while True:
+            resumed = perf_counter()
+            outcome = tree.explore(self._tree, self._risk, budget)
+            now = perf_counter()
+            if outcome == tree.FULL:
+                self._grow()
+            elif outcome != tree.PAUSED or now - start >= self._options.time_limit:
+                return self._candidate(region, outcome, slack)
+            elif now - resumed < _PAUSE_SECONDS:
+                budget *= 2
+
+    def _candidate(self, region: Region, outcome: int, slack: float) -> Candidate:
+        search = self._tree
+        depth, rows, nodes = search.counts.tolist()
+        best = float(search.best[-1])
+        candidate = Candidate(details={"nodes": nodes + 1, "rows": rows})
+        level = best * (1 - search.gap)
+        if outcome != tree.FINISHED:
+            level = min(level, search.branches[0, tree.OBJECTIVE])
+            candidate.message = (
+                "time limit reached" if outcome == tree.PAUSED else "the master problem stalled"
+            )
+        if best < math.inf:
+            candidate.values = search.best[: len(region.origin)].copy()
+        elif outcome == tree.FINISHED:
+            candidate.status = Status.INFEASIBLE
+            return candidate
+        elif outcome == tree.FAILED:
+            candidate.status = Status.ERROR
+        level = max(float(level) - slack, 0.0)
+        candidate.bound = math.sqrt(2 * level) if region.euclidean else level / (1 + _TIE_BREAK)
+        return candidate
+
+    def _new_tree(self, n: int, rows: int, depth: int) -> Tree:
+        return Tree(
+            costs=np.zeros((master.CURVE_DOWN + 1, n)),
+            lattice=np.zeros((2, n)),
+            rows=np.zeros((rows, n + 1)),
+            states=np.zeros((depth, master.STATE_ROWS, n + 2)),
+            branches=np.zeros((depth, tree.OBJECTIVE + 1)),
+            counts=np.zeros(3, np.int64),
+            rejects=np.zeros(self._risk.supports.embedded.shape),
+            best=np.zeros(n + 1),
+            work=np.zeros((2 * n + 8, n + 1)),
+            gap=float(self._options.gap),
+        )
+
+    def _grow(self) -> None:
+        search = self._tree
+        names = (
+            ["rows"]
+            if len(search.rows) - search.counts[tree.ROWS] <= len(search.states) - search.counts[tree.DEPTH]
+            else ["states", "branches"]
+        )
+        self._tree = search._replace(**{name: np.concatenate([getattr(search, name)] * 2) for name in names})
+
+
+@compiled
+def _plant(search: Tree, risk: Risk, region: Region, nominal: Floats) -> float:
+    """Set the search to its root. Returns the most that the curvature of free variables adds to the
+    objective, or -1 if the bounds cross."""
+    costs, rows, state = search.costs, search.rows, search.states[0]
+    n, variables, dimension = costs.shape[1], len(region.origin), region.dimension
+    for row in range(master.STATE_ROWS):
+        for j in range(n + 2):
+            state[row, j] = 0.0
+    unit = 1.0
+    for j in range(variables):
+        reach = max(region.upper[j], region.origin[j]) - min(region.lower[j], region.origin[j])
+        if region.lower[j] > region.upper[j]:
+            return -1.0
+        if reach * max(region.up[j], region.down[j]) > 0:
+            unit = min(unit, reach * max(region.up[j], region.down[j]))
+    unpriced = (1e-10 * unit**2 if region.euclidean else 1e-7 * unit) / n
+    for j in range(n):
+        origin, lower, upper, step, anchor = 0.0, 0.0, np.inf, 0.0, 0.0
+        reach = 100.0
+        if j < variables:
+            origin, lower, upper = region.origin[j], region.lower[j], region.upper[j]
+            step, anchor = region.step[j], region.anchor[j]
+            reach = max(upper, origin) - min(lower, origin)
+            reach = reach if reach > 0 else 1.0
+        costs[master.ORIGIN, j], search.lattice[0, j], search.lattice[1, j] = origin, step, anchor
+        state[master.VALUE, j] = min(max(origin, lower), upper)
+        state[master.LOWER, j], state[master.UPPER, j] = lower, upper
+        for down in range(2):
+            weight = 0.0 if j >= variables else region.down[j] if down else region.up[j]
+            curve = weight**2 if region.euclidean else 2 * _TIE_BREAK * weight / reach
+            costs[master.SLOPE_UP + down, j] = 0.0 if region.euclidean else weight
+            costs[master.CURVE_UP + down, j] = curve if weight > 0 else 2 * unpriced / reach**2
+
+    count = 0
+    for i in range(len(nominal)):
+        for j in range(n):
+            rows[count, j] = nominal[i, j] if j < dimension else 0.0
+        rows[count, n] = MARGIN - nominal[i, dimension]
+        count += 1
+    for i in range(len(region.rows)):
+        for sign, bound in ((1.0, region.row_lower[i]), (-1.0, region.row_upper[i])):
+            if abs(bound) < np.inf:
+                for j in range(n):
+                    rows[count, j] = sign * region.rows[i, j] if j < variables else 0.0
+                rows[count, n] = sign * bound
+                count += 1
+    search.counts[tree.DEPTH], search.counts[tree.ROWS], search.counts[tree.NODES] = 0, count, 0
+    search.best[n] = np.inf
+    for k in range(len(risk.atoms)):
+        copy_slot(risk.supports, len(risk.atoms) + k, k)
+        for i in range(search.rejects.shape[1]):
+            search.rejects[k, i] = 0.0
+    return unpriced * n
