@@ -77,7 +77,7 @@ def _groups(datasets: Iterable[Rows], template: MLPClassifier, units: int) -> It
     for (rows, features), alike in groupby(datasets, key=lambda dataset: dataset[0].shape):
         by_cache = _UNITS_AT_ONCE // ((units + features) * _batch_size(template, rows))
         size = max(1, min(by_cache, _CELLS_AT_ONCE // (rows * features)))
-        while group := list(islice(alike, size)):  # noqa: B031 - read in pieces, once
+        while group := list(islice(alike, size)):
             yield group
 
 

@@ -1,0 +1,57 @@
+from itertools import islice, permutations
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from kdrra_opt.core.errors import InputError
+from kdrra_opt.shifts.wasserstein import parameter_shift_bound, perturbations, transport_radius
+
+NUMERIC = np.array([True, False, True])
+
+
+def test_radius_is_the_cheapest_matching():
+    left, right = np.random.default_rng(0).normal(size=(2, 6, 3))
+    best = min(((left - right[list(order)]) ** 2).sum(axis=1).mean() for order in permutations(range(6)))
+    assert transport_radius(left, right) == pytest.approx(best)
+    assert transport_radius(left, left[::-1] + np.array([3, 0, 4])) == pytest.approx(25)
+
+
+def test_radius_from_a_split_compares_a_tenth_with_the_rest():
+    assert transport_radius(np.eye(20)) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("drift", [0, 0.5, 1])
+def test_every_draw_spends_the_radius_on_numeric_columns(drift):
+    moves = np.array(list(islice(perturbations(400, NUMERIC, 0.3, 0, drift), 5)))
+    assert (moves**2).sum(axis=2).mean(axis=1) == pytest.approx(0.3)
+    assert not moves[..., 1].any()
+    assert (moves.mean(axis=1) ** 2).sum(axis=1) == pytest.approx(0.3 * drift, abs=0.02)
+    assert len(np.unique(moves[:, 0, 0])) == 5
+
+
+@pytest.mark.parametrize(
+    ("numeric", "radius", "drift", "cause"),
+    [(NUMERIC, -1, 0, "at least 0"), (NUMERIC, 1, 2, "at most 1"), (NUMERIC & False, 1, 0, "numeric")],
+)
+def test_bad_samplers_are_refused(numeric, radius, drift, cause):
+    with pytest.raises(InputError, match=cause):
+        next(perturbations(5, numeric, radius, 0, drift))
+
+
+@pytest.mark.parametrize("decay", [0.01, 3.0])
+def test_theorem_1_bounds_logistic_refits(decay):
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(80, 3))
+    labels = rows[:, 0] + rng.normal(size=80) > -1.5
+
+    def fit(points):
+        classifier = LogisticRegression(C=1 / (80 * decay), fit_intercept=False, tol=1e-10)
+        return classifier.fit(np.column_stack([points, np.ones(80)]), labels).coef_[0]
+
+    model, used = fit(rows), []
+    for move in islice(perturbations(80, NUMERIC, 0.2, 0, drift=0.9), 5):
+        bound = parameter_shift_bound(model, rows, rows + move, decay)
+        used.append(np.linalg.norm(fit(rows + move) - model) / bound)
+    assert 0.002 < max(used) <= 1
+    assert parameter_shift_bound([3, 4], [[1]], [[-1]], 0.5) == pytest.approx(4 * (1 + 5 * 2**0.5 / 4))
