@@ -15,7 +15,9 @@ from kdrra_opt.shifts.settings import DELTA, ShiftSettings
 _LOAN_APPLICANTS = 5
 
 
-def loan_instance(seed: int = 0, center: str = "empirical") -> Instance:
+def loan_instance(
+    seed: int = 0, center: str | None = None, *, settings: ShiftSettings | None = None
+) -> Instance:
     """Five rejected applicants of the generated loan table, in dollars, months and points.
 
     A change of one standard deviation in any column costs 1.
@@ -30,11 +32,11 @@ def loan_instance(seed: int = 0, center: str = "empirical") -> Instance:
         return np.concatenate([weights, models[..., -1:] - weights @ offset[:, None]], axis=-1)
 
     rows, nominal = np.round(X * scale + offset), in_natural_units(logistic.nominal)
-    settings = ShiftSettings(center=center, seed=seed)
+    settings = _varied(settings, seed, center)
     balls = future_balls(rows, data.y, nominal, lambda draws: in_natural_units(logistic(draws)), settings)
     box = Box(rows.min(axis=0), rows.max(axis=0), weights=1 / scale)
     points = _rejected(rows, nominal)[:_LOAN_APPLICANTS]
-    return Instance(nominal, balls, DELTA, box, points, data.recipe.numeric)
+    return Instance(nominal, balls, DELTA, box, points, data.recipe.numeric, reference=rows)
 
 
 def dataset_instance(
@@ -53,18 +55,21 @@ def dataset_instance(
     """
     if isinstance(data, str):
         data = load_dataset(data, seed=seed)
-    settings = settings or ShiftSettings()
-    settings = replace(settings, seed=seed, center=center or settings.center)
     X, y, mask = data.X, data.y, None
     refit = LogisticRefit(X, y)
     nominal = refit.nominal
     if recent is not None:
         X, y = np.vstack([X, recent[0]]), np.concatenate([y, recent[1]])
         refit, mask = LogisticRefit(X, y), np.arange(len(y)) >= len(data.y)
-    balls = future_balls(X, y, nominal, refit, settings, recent=mask)
+    balls = future_balls(X, y, nominal, refit, _varied(settings, seed, center), recent=mask)
     box = Box(data.X.min(axis=0), data.X.max(axis=0), cost)
-    return Instance(nominal, balls, DELTA, box, _rejected(data.X, nominal), data.names)
+    return Instance(nominal, balls, DELTA, box, _rejected(data.X, nominal), data.names, reference=data.X)
 
 
 def _rejected(X: Floats, model: Floats) -> Floats:
     return X[X @ model[:-1] + model[-1] <= 0]
+
+
+def _varied(settings: ShiftSettings | None, seed: int, center: str | None) -> ShiftSettings:
+    settings = settings or ShiftSettings()
+    return replace(settings, seed=seed, center=center or settings.center)
