@@ -1,0 +1,1 @@
+"""Advice for a user's own table, model and rules."""

@@ -1,0 +1,66 @@
+"""What the advisor needs from a way of finding advice, and what it hands over."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from kdrra_opt.classifiers.decision import Decision
+from kdrra_opt.classifiers.encoding import Encoding
+from kdrra_opt.core.actions import ActionSet
+from kdrra_opt.core.result import Result
+from kdrra_opt.core.settings import Settings
+from kdrra_opt.core.validation import Floats
+
+
+class Rows(NamedTuple):
+    """Labelled rows: the model's columns, the user's own labels, and the rows as points of the encoding."""
+
+    table: pd.DataFrame
+    labels: NDArray[Any]
+    points: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Everything that ``fit`` was told, checked. A setting that is None takes the route's default.
+
+    ``groups`` or ``periods`` has one label for each source row, and ``models`` are the user's own future
+    models. ``future`` holds the settings of whatever makes future models.
+    """
+
+    decision: Decision
+    encoding: Encoding
+    source: Rows
+    recent: Rows | None
+    groups: NDArray[Any] | None
+    periods: NDArray[Any] | None
+    models: Sequence[Decision]
+    method: str
+    settings: Settings
+    delta: float | None
+    radius: float | str | None
+    gamma: float | None
+    future: Mapping[str, Any]
+    seed: int
+    jobs: int
+
+
+class Route(Protocol):
+    """Built from a :class:`Task` when the advisor is fitted. Points are those of the task's encoding."""
+
+    delta: float
+    robust: bool  # advice must have a worst case of at most delta; otherwise that is only reported
+
+    def advise(
+        self, actions: ActionSet, points: Floats, delta: float | None = None, exact: bool = False
+    ) -> list[Result]:
+        """A checked result for each point. ``exact`` asks for the risk itself, not a convex bound on it."""
+
+    def certify(self, x: Floats) -> list[float]:
+        """The worst-case chance of rejection at ``x``, one for each shift."""
+
+    def stress(self, x: Floats) -> list[float]:
+        """The same with hostile models added, or an empty list if the route has no such test."""

@@ -1,0 +1,1 @@
+"""Users' models, and the numeric space in which they are compared."""
