@@ -7,7 +7,7 @@ import pandas as pd
 
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.experiments.store import Run, refuse_foreign_files, write_rows
-from kdrra_opt.experiments.study import KINDS, digest
+from kdrra_opt.experiments.study import KINDS, Study, digest
 from kdrra_opt.reports.document import Block, Report, Section, Table
 from kdrra_opt.reports.files import make_folder, write_file
 from kdrra_opt.reports.writing import write_report, write_summary
@@ -24,8 +24,11 @@ def report_runs(folders: Sequence[Path], out: Path | None = None, summary: Path 
     rows, study = pd.concat(frames, ignore_index=True), runs[0].study
     if rows.empty:
         raise InputError(f"{runs[0].folder} holds no rows yet")
+    kind = KINDS[study.kind]
+    if annotate := getattr(kind, "annotate", None):
+        rows = annotate(study, rows)
     write_rows(rows, out)
-    sections = [*KINDS[study.kind].sections(study, rows), *_failures(rows), _setup(runs)]
+    sections = [*kind.sections(study, rows), *_failures(rows), _setup(runs)]
     report = Report(study.title, sections, _introduction(runs))
     write_report(report, out / "report.html", out)
     if summary is not None:
@@ -34,16 +37,27 @@ def report_runs(folders: Sequence[Path], out: Path | None = None, summary: Path 
 
 
 def _check_joinable(runs: list[Run]) -> None:
-    def identity(run: Run) -> str:
+    first = runs[0].study
+    inputs: dict[str, str] = {}
+    for run in runs:
         study = run.study
-        return digest([study.kind, study.parameters | {"solvers": None}, study.inputs])
-
-    for run in runs[1:]:
-        if identity(run) != identity(runs[0]):
+        # One machine may lack a data set, but those that two have must be the same.
+        same_inputs = all(
+            inputs.setdefault(name, content) == content for name, content in study.inputs.items()
+        )
+        if not same_inputs or _comparable(study) != _comparable(first):
             raise InputError(
                 f"{runs[0].folder} and {run.folder} are runs of different studies: "
                 "joined runs may differ only in their machine and their solvers"
             )
+
+
+def _comparable(study: Study) -> str:
+    return digest([study.kind, _as_written(study) | {"solvers": None}])
+
+
+def _as_written(study: Study) -> dict[str, object]:
+    return {name: value for name, value in study.parameters.items() if not name.startswith("_")}
 
 
 def _output_folder(runs: list[Run], out: Path | None) -> Path:
@@ -87,7 +101,7 @@ def _setup(runs: list[Run]) -> Section:
         label = f"Run {number}: " if len(runs) > 1 else ""
         text = "{processor}, {cores} cores, {system}. Workers: {workers}, of one thread each. {software}."
         blocks.append(label + text.format_map(run.record["machine"]))
-    fields = pd.json_normalize(runs[0].study.parameters).iloc[0]
+    fields = pd.json_normalize([_as_written(runs[0].study)]).iloc[0]
     frame = pd.DataFrame({"field": fields.index, "value": fields.map(str).to_numpy()})
     blocks.append(Table("study", "The study as it was run, with its seeds and options.", frame))
     return Section("Machine and settings", blocks, summary=True)

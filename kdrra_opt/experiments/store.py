@@ -96,9 +96,9 @@ class Run:
         study = self.study
         return {
             "the use of --quick": study.quick,
+            "its data sets, or the content of a file that it names": study.inputs,
             "its parameters": (study.kind, study.parameters),
-            "the content of a file that it names": study.inputs,
-            "the data sets or solvers at hand": self.record["tasks"],
+            "the solvers at hand": self.record["tasks"],
             "the processor or the software versions": self.record["machine"] | {"cores": 0, "workers": 0},
         }
 

@@ -71,7 +71,8 @@ class Kind(Protocol):
     """A module that defines a kind of study.
 
     It may also define ``prepare(task)``, which the worker calls before each task, outside the task's time
-    limit: the place for imports, cached inputs and warm-up.
+    limit: the place for imports, cached inputs and warm-up. And ``annotate(study, rows)`` may return the
+    rows with further columns that compare them, for results.csv and ``sections``.
     """
 
     def tasks(self, study: Study) -> Iterable[Task]:
