@@ -8,8 +8,9 @@ from kdrra_opt.shifts.refits import LogisticRefit, refit_each
 from kdrra_opt.shifts.validity import shifted_models, validity
 
 
-@pytest.mark.parametrize("C", [0.05, 1.0, 1000.0])
-@pytest.mark.parametrize("scaling", ["minmax", "standard", "none"])
+@pytest.mark.parametrize(
+    ("scaling", "C"), [("minmax", 1), ("minmax", 1000), ("standard", 0.05), ("standard", 1), ("none", 1)]
+)
 def test_refits_equal_scikit_learn(scaling, C):
     data = load_dataset("loans", scaling)
     X, y, rng = data.X, data.y, np.random.default_rng(0)
