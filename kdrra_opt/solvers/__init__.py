@@ -1,0 +1,21 @@
+"""Solver back ends behind one entry point, ``solvers.run.optimize``. Nothing here knows of recourse."""
+
+from typing import TYPE_CHECKING
+
+from kdrra_opt.core.registry import Registry
+
+if TYPE_CHECKING:
+    from kdrra_opt.solvers.backend import Backend
+
+# In the order that ``auto`` tries them.
+SOLVERS: "Registry[type[Backend]]" = Registry(
+    "solver",
+    {
+        "highs": "kdrra_opt.solvers.highs:Highs",
+        "clarabel": "kdrra_opt.solvers.clarabel:Clarabel",
+        "scip": "kdrra_opt.solvers.scip:Scip",
+        "gurobi": "kdrra_opt.solvers.gurobi:Gurobi",
+        "mosek": "kdrra_opt.solvers.mosek:Mosek",
+        "ipopt": "kdrra_opt.solvers.ipopt:Ipopt",
+    },
+)
