@@ -68,7 +68,7 @@ class Checker:
 
     def evaluation(self, x: Floats) -> Candidate:
         """The worst case at ``x`` with its distributions."""
-        _, bounds, distributions = self._assess(x)
+        distributions = self._assess(x)[2]
         reached = [
             float(self._rejects(ball, x) @ c)
             for ball, c in zip(self._instance.balls, distributions, strict=True)

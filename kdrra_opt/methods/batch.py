@@ -1,11 +1,13 @@
 """Solve every applicant of an instance, and check each answer."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from time import perf_counter
 
 from kdrra_opt.certificates.check import Checker
-from kdrra_opt.core.errors import UnsupportedModelError
+from kdrra_opt.core.errors import KdrraError, UnsupportedModelError
+from kdrra_opt.core.plugins import load_plugins, loaded_plugins
 from kdrra_opt.core.result import Result
 from kdrra_opt.core.settings import Settings
 from kdrra_opt.core.validation import as_count
@@ -58,7 +60,8 @@ def choose_search(instance: Instance, settings: Settings, checker: Checker) -> S
     if settings.algorithm == "cuts" and not has_cuts:
         raise UnsupportedModelError(
             f"algorithm 'cuts' cannot run formulation {name!r} on solver {solver!r}. It takes "
-            f"{', '.join(CUT_FORMULATIONS)} on --solver auto, and all but the last on highs. Try --algorithm direct."
+            f"{', '.join(CUT_FORMULATIONS)} on --solver auto, and all but the last on highs. "
+            "Try --algorithm direct."
         )
     if settings.algorithm == "direct" or not has_cuts or (wants_model and settings.algorithm == "auto"):
         from kdrra_opt.methods.direct import DirectSearch
@@ -99,12 +102,20 @@ def _solve_in_workers(instance: Instance, settings: Settings, jobs: int) -> Iter
 
     count = len(instance.points)
     size = math.ceil(count / (_CHUNKS_PER_JOB * jobs))
-    chunks = (range(start, min(start + size, count)) for start in range(0, count, size))
-    for results in Parallel(jobs, return_as="generator", max_nbytes=None)(
-        delayed(_solve_chunk)(instance, settings, chunk) for chunk in chunks
-    ):
-        yield from results
+    chunks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    # Compiled code takes only writable arrays; "c" maps large ones copy-on-write.
+    parallel = Parallel(min(jobs, len(chunks)), return_as="generator", mmap_mode="c")
+    try:
+        for results in parallel(
+            delayed(_solve_chunk)(instance, settings, chunk, loaded_plugins()) for chunk in chunks
+        ):
+            yield from results
+    except BrokenExecutor:
+        raise KdrraError("a worker process died, perhaps for lack of memory: try fewer jobs") from None
 
 
-def _solve_chunk(instance: Instance, settings: Settings, indices: range) -> list[Result]:
+def _solve_chunk(
+    instance: Instance, settings: Settings, indices: range, plugins: Sequence[str]
+) -> list[Result]:
+    load_plugins(plugins)
     return list(_solve(instance, settings, indices))

@@ -59,7 +59,7 @@ class BuiltinCuts:
 
     def _candidate(self, region: Region, outcome: int, slack: float) -> Candidate:
         search = self._tree
-        depth, rows, nodes = search.counts.tolist()
+        _, rows, nodes = search.counts.tolist()
         best = float(search.best[-1])
         candidate = Candidate(details={"nodes": nodes + 1, "rows": rows})
         level = best * (1 - search.gap)

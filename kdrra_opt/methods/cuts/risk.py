@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kdrra_opt.core.compiled import add_scaled, compiled, dot
-from kdrra_opt.core.region import Region
 from kdrra_opt.core.settings import MARGIN, Settings
 from kdrra_opt.core.surrogate import Surrogate
 from kdrra_opt.core.validation import Floats
@@ -48,14 +47,6 @@ def new_risk(instance: Instance, settings: Settings) -> Risk:
     return Risk(supports, atoms, columns, pieces, *kind, instance.delta, at_point)
 
 
-def largest_scale(instance: Instance, region: Region) -> float:
-    """A bound on cvar's tau: above every score, the mean loss grows faster than delta * tau."""
-    return max(
-        max(float(region.score_range(instance.score_rows(ball.atoms))[1].max()) for ball in instance.balls),
-        1.0,
-    )
-
-
 @compiled
 def score_atoms(risk: Risk, k: int, values: Floats) -> None:
     """Fill shift k's SCORE and RIVAL rows: each atom's least score at ``values``, and against whom."""
@@ -79,7 +70,7 @@ def score_atoms(risk: Risk, k: int, values: Floats) -> None:
 
 @compiled
 def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
-    """How far ``values`` breaks shift k's convex constraint. ``cut[:-1] @ v >= cut[-1]`` removes that much."""
+    """By how much ``values`` breaks shift k's convex constraint, and so ``cut[:-1] @ v >= cut[-1]``."""
     zero, variables, dimension = np.int64(0), len(values), risk.atoms.shape[3] - 1
     scores, loss, slope = risk.at_point[k, SCORE], risk.at_point[k, LOSS], risk.at_point[k, SLOPE]
     tau_column = variables - len(risk.atoms) + k
@@ -111,14 +102,7 @@ def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
 
 
 @compiled
-def too_risky(risk: Risk, k: int, rejects: Floats) -> bool:
-    """Whether shift k cannot afford these rejections. If so, the ball's weights prove it."""
+def affordable(risk: Risk, k: int) -> float:
+    """The largest mass of rejecting atoms that the exact model lets through in shift k."""
     # At radius 0 a sum of weights may equal delta; elsewhere leave room for the check's own rounding.
-    allowed = risk.delta * (1 + 1e-13 if risk.supports.shape[k, 2] == 0 else 1 - 1e-7)
-    return maximise(risk.supports, k, rejects, allowed)[0] > allowed
-
-
-@compiled
-def cut_tolerance(risk: Risk) -> float:
-    """An excess below delta * MARGIN cannot hide a worst case above delta, even where cvar's tau is 0."""
-    return risk.delta * MARGIN / 2
+    return risk.delta * (1 + 1e-13 if risk.supports.shape[k, 2] == 0 else 1 - 1e-7)

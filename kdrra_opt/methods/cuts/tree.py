@@ -12,8 +12,9 @@ import numpy as np
 from kdrra_opt.core.compiled import compiled, dot, internal
 from kdrra_opt.core.settings import MARGIN
 from kdrra_opt.core.validation import Floats, Ints
+from kdrra_opt.kernels.worst_case import maximise
 from kdrra_opt.methods.cuts.master import IMPOSSIBLE, LOWER, MET, UPPER, VALUE, enforce, make_bound, objective
-from kdrra_opt.methods.cuts.risk import SCORE, Risk, cut_tolerance, score_atoms, separate, too_risky
+from kdrra_opt.methods.cuts.risk import SCORE, Risk, affordable, score_atoms, separate
 
 FINISHED, PAUSED, FULL, FAILED = range(4)
 DEPTH, ROWS, NODES = range(3)  # entries of Tree.counts
@@ -69,10 +70,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
                     for i in range(n):
                         best[i] = values[i]
                     best[n] = level
-        if broken < 0 and j < 0:
-            outcome = IMPOSSIBLE
-        else:
-            outcome = _impose(tree, broken, j, sign, bound)
+        outcome = IMPOSSIBLE if broken < 0 and j < 0 else _impose(tree, broken, j, sign, bound)
         while outcome == IMPOSSIBLE:
             if counts[DEPTH] == 0:
                 return FINISHED
@@ -138,9 +136,10 @@ def _most_fractional(lattice: Floats, values: Floats) -> tuple[int, float, float
 
 @internal
 def _add_cuts(tree: Tree, risk: Risk, values: Floats, looseness: float) -> int:
-    found = -1
+    # An excess below delta * MARGIN cannot hide a worst case above delta, even where cvar's tau is 0.
+    found, tolerance = -1, looseness * risk.delta * MARGIN / 2
     for k in range(len(risk.atoms)):
-        if separate(risk, k, values, tree.rows[tree.counts[ROWS]]) > looseness * cut_tolerance(risk):
+        if separate(risk, k, values, tree.rows[tree.counts[ROWS]]) > tolerance:
             found = tree.counts[ROWS]
             tree.counts[ROWS] += 1
     return found
@@ -161,7 +160,8 @@ def _decide_atoms(tree: Tree, risk: Risk, values: Floats, level: float) -> int:
         if k < 0:
             return -1
         tree.rejects[k, atom] = 1.0
-        if too_risky(risk, k, tree.rejects[k]):
+        allowed = affordable(risk, k)
+        if maximise(risk.supports, k, tree.rejects[k], allowed)[0] > allowed:
             tree.rejects[k, atom] = 0.0
             _add_atom(tree, risk, k, atom, 1.0)
             return _most_broken(tree.rows, tree.counts[ROWS], values)
