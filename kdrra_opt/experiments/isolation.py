@@ -11,7 +11,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import Any
 import orjson
 
 from kdrra_opt.core.errors import UnsupportedModelError
+from kdrra_opt.core.plugins import load_plugins
 from kdrra_opt.core.result import Status
 from kdrra_opt.experiments.environment import without_paths
 from kdrra_opt.experiments.study import Row, Task
@@ -136,16 +137,6 @@ def _listen(source: Any, requests: "queue.SimpleQueue[bytes]") -> None:
             requests.put(pickle.load(source))
     finally:
         os._exit(0)
-
-
-_loaded: set[Path] = set()
-
-
-def load_plugins(plugins: Iterable[Path]) -> None:
-    for path in plugins:
-        if path not in _loaded:
-            import_module("kdrra_opt.core.plugins").load_plugin(path)
-            _loaded.add(path)
 
 
 def _prepare(module: str, plugins: Sequence[Path], task: Task) -> None:

@@ -14,11 +14,12 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from kdrra_opt.core.errors import InputError
+from kdrra_opt.core.plugins import load_plugins, loaded_plugins
 from kdrra_opt.core.validation import as_count, check_limit
 from kdrra_opt.experiments.environment import describe_machine
-from kdrra_opt.experiments.isolation import load_plugins, run_isolated, stop_workers
+from kdrra_opt.experiments.isolation import run_isolated, stop_workers
 from kdrra_opt.experiments.store import Run, write_rows
-from kdrra_opt.experiments.study import KINDS, MAX_TASKS, Row, Study, Task
+from kdrra_opt.experiments.study import KINDS, MAX_TASKS, Row, Study, Task, digest
 
 Outcome = tuple[str, list[Row]]
 
@@ -27,6 +28,8 @@ def run_study(study: Study, out: str | Path, *, jobs: int = 1, dask: str | None 
     """Run or resume ``study`` in the folder ``out``, on ``jobs`` workers or the Dask scheduler ``dask``."""
     as_count(jobs, "jobs")
     load_plugins(study.plugins)
+    for plugin in set(loaded_plugins()) - set(study.plugins):  # those named by the environment
+        study.inputs[plugin.name] = digest(plugin.read_bytes())
     kind = KINDS[study.kind]
     listed = list(islice(kind.tasks(study), MAX_TASKS + 1))
     check_limit("tasks", len(listed), MAX_TASKS)
@@ -36,7 +39,7 @@ def run_study(study: Study, out: str | Path, *, jobs: int = 1, dask: str | None 
     for note in study.notes:
         print(f"kdrra: note: {note}", file=sys.stderr)
     session = uuid4().hex
-    work = partial(run_isolated, session, kind.run.__module__, study.plugins)
+    work = partial(run_isolated, session, kind.__name__, loaded_plugins())
     with closing(_Threads(session, jobs) if dask is None else _Cluster(session, dask)) as workers:
         run = Run.open(Path(out), study, tasks, workers.machine())
         waiting = [task for task in tasks if task.identity not in run.finished]

@@ -75,6 +75,8 @@ class Kind(Protocol):
     rows with further columns that compare them, for results.csv and ``sections``.
     """
 
+    __name__: str
+
     def tasks(self, study: Study) -> Iterable[Task]:
         """Validate the parameters and expand them. Tasks start in this order."""
 
