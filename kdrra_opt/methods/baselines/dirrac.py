@@ -1,0 +1,149 @@
+"""DiRRAc and Gaussian DiRRAc (Nguyen, Bui and Nguyen, 2023): the safest action within a budget."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+
+from kdrra_opt.core.errors import InputError
+from kdrra_opt.core.region import Region
+from kdrra_opt.core.result import Candidate
+from kdrra_opt.core.settings import Settings
+from kdrra_opt.core.validation import Floats
+from kdrra_opt.formulations.action import score
+from kdrra_opt.instances.instance import Instance
+from kdrra_opt.methods.baselines.base import Baseline, aim_at, norm_block
+from kdrra_opt.methods.baselines.gelbrich import CANTELLI, GAUSSIAN, fit_components
+from kdrra_opt.methods.baselines.parameters import Parameters
+from kdrra_opt.solvers.backend import Capability
+
+_DEFAULTS = {"budget": 3.0, "radius": 0.0, "components": 1, "risk": 1e-3}
+_LEAST_MEAN_SCORE = 1e-3
+_LEVEL_TOLERANCE = 1e-4
+_MOST_STEPS = 20
+_BACKTRACKING = 0.5 ** np.arange(12)
+_LEAST_PROGRESS = 1e-3  # in the logarithm of the risk
+
+
+class Dirrac(Baseline):
+    """Minimises the worst chance of rejection over Gelbrich balls of ``radius`` around the samples' moments.
+
+    It may spend ``budget`` above the least cost of acceptance by the mean models, and spends no more than a
+    chance of ``risk`` needs. One component is solved exactly. Mixtures are not convex: their descent starts
+    at the exact optimum for the least safe component. Each shift counts equally.
+    """
+
+    tail = CANTELLI
+    impossible = "no allowed action is accepted by the current model and by the mean of the sampled ones"
+
+    def __init__(self, instance: Instance, settings: Settings) -> None:
+        parameters = Parameters(settings, _DEFAULTS)
+        self.budget, self.radius = parameters.number("budget", least=0), parameters.number("radius", least=0)
+        self.enough = parameters.probability("risk")
+        count, samples = parameters.count("components"), min(ball.n_samples for ball in instance.balls)
+        if count > samples:
+            raise InputError(f"components is {count}, but a shift has only {samples} sampled models")
+        self.components = [
+            part._replace(weight=part.weight / len(instance.balls))
+            for ball in instance.balls
+            for part in fit_components(
+                instance.score_rows(ball.samples), count, self.radius, settings.options.seed
+            )
+        ]
+        super().__init__(instance, settings, Capability.CONE)
+
+    def search(self, region: Region) -> Candidate:
+        model = self._accepted_on_average(region)
+        cheapest = self.solve(model)
+        if cheapest.values is None:
+            return cheapest
+        budget = region.cost(cheapest.values) + self.budget
+        model.budget = pyo.Constraint(expr=model.cost <= budget)
+        self._add_levels(model)
+        values = self._cheapest_at(model, max(self.tail.level(self.enough), 0.0))
+        if values is None:
+            values = self._safest(model, cheapest.values)
+            if len(self.components) > 1:
+                values = self._descend(model, values)
+        return Candidate(values, details={"budget": budget, "risk": self.risk(values)})
+
+    def risk(self, values: Floats) -> float:
+        """The objective: the mixture's worst chance of rejection."""
+        x = values[: self.instance.dimension]
+        return float(sum(part.weight * self.tail.risk(part.level(x)) for part in self.components))
+
+    def _accepted_on_average(self, region: Region) -> Any:
+        model = self.model(region)
+        model.size = norm_block([*model.x.values(), 1.0] if self.radius else [0.0], euclidean=self.radius > 0)
+        model.on_average = pyo.ConstraintList()
+        for part in self.components:
+            model.on_average.add(
+                score(part.mean, model.x) - self.radius * model.size.length >= _LEAST_MEAN_SCORE
+            )
+        return model
+
+    def _add_levels(self, model: Any) -> None:
+        """Every component has a safety level of at least ``model.level``, with ``model.slack`` to spare."""
+        model.level = pyo.Param(initialize=0.0, mutable=True)
+        model.slack = pyo.Var(initialize=0.0)
+        model.safe = pyo.ConstraintList()
+        reach = self.radius * pyo.sqrt(1 + model.level**2) * model.size.length
+        for k, part in enumerate(self.components):
+            spread = norm_block(score(row, model.x) for row in part.root)
+            model.add_component(f"spread_{k}", spread)
+            model.safe.add(score(part.mean, model.x) - model.level * spread.length - reach >= model.slack)
+
+    def _cheapest_at(self, model: Any, level: float) -> Floats | None:
+        model.level = level
+        model.slack.fix(0.0)
+        model.objective.set_value(model.cost)
+        return self.solve(model).values
+
+    def _safest(self, model: Any, values: Floats) -> Floats:
+        """The cheapest point of the highest level, by Dinkelbach's method: it takes a few solves."""
+        model.slack.unfix()
+        model.objective.set_value(-model.slack)
+        level = self._level(values)
+        for _ in range(_MOST_STEPS):
+            model.level = level
+            safer = self.solve(model).values
+            if safer is None or (gain := self._level(safer) - level) <= 0:
+                break
+            values, level = safer, level + gain
+            if gain <= _LEVEL_TOLERANCE:
+                break
+        cheaper = self._cheapest_at(model, level - _LEVEL_TOLERANCE)
+        return values if cheaper is None else cheaper
+
+    def _level(self, values: Floats) -> float:
+        return min(part.level(values[: self.instance.dimension]) for part in self.components)
+
+    def _descend(self, model: Any, values: Floats) -> Floats:
+        """Projected gradient steps on the logarithm of the risk, which is better scaled than the risk."""
+        model.safe.deactivate()
+        size, units = self.instance.dimension, self.ranges(model.region)
+        for _ in range(_MOST_STEPS):
+            x, risk = values[:size], self.risk(values)
+            if risk <= self.enough:
+                break
+            slopes = (p.weight * self.tail.slope(p.level(x)) * p.level_gradient(x) for p in self.components)
+            direction = -(units**2) * sum(slopes) / risk
+            for length in _BACKTRACKING:
+                aim_at(model, x + length * direction, units, euclidean=True)
+                trial = self.solve(model).values
+                if trial is None:
+                    return values
+                wanted = np.sum(((trial[:size] - x) / units) ** 2) / (2 * length)
+                if self.risk(trial) <= risk * math.exp(-wanted):
+                    values = trial
+                    break
+            if self.risk(values) > risk * math.exp(-_LEAST_PROGRESS):
+                break
+        return values
+
+
+class GaussianDirrac(Dirrac):
+    """The same with Gaussian components. Its risk falls faster, so it reaches ``risk`` sooner."""
+
+    tail = GAUSSIAN
