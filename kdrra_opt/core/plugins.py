@@ -3,22 +3,35 @@
 import os
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from kdrra_opt.core.errors import InputError
+from kdrra_opt.core.registry import Registry, T
 
 PLUGINS_VARIABLE = "KDRRA_PLUGINS"
 ENTRY_POINT_GROUP = "kdrra_opt.plugins"
 _loaded: list[Path] = []
 
 
+class ExtensibleRegistry(Registry[T]):
+    """Loads the installed plugins only for a listing or an unknown name, since finding them takes time."""
+
+    def __iter__(self) -> Iterator[str]:
+        _load_installed()
+        return super().__iter__()
+
+    def __getitem__(self, name: str) -> T:
+        if name not in super().__iter__():
+            _load_installed()
+        return super().__getitem__(name)
+
+
 def load_plugins(paths: Iterable[str | Path] = ()) -> None:
-    """Run the installed entry points, the files in ``KDRRA_PLUGINS`` and ``paths``, each at most once."""
-    _load_entry_points()
+    """Run the files in ``KDRRA_PLUGINS`` and then ``paths``, each at most once."""
     listed = filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep))
     for path in (*listed, *paths):
         _load_file(Path(path))
@@ -27,6 +40,11 @@ def load_plugins(paths: Iterable[str | Path] = ()) -> None:
 def loaded_plugins() -> list[Path]:
     """The files run so far. Give them to :func:`load_plugins` in a worker process."""
     return list(_loaded)
+
+
+def _load_installed() -> None:
+    _load_entry_points()
+    load_plugins()
 
 
 @cache

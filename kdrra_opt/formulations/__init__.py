@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from kdrra_opt.core.registry import Registry
+from kdrra_opt.core.plugins import ExtensibleRegistry
 from kdrra_opt.core.settings import Settings
 from kdrra_opt.instances.instance import Instance
 
 if TYPE_CHECKING:
     from kdrra_opt.formulations.formulation import Formulation
 
-FORMULATIONS: "Registry[Formulation]" = Registry(
+FORMULATIONS: "ExtensibleRegistry[Formulation]" = ExtensibleRegistry(
     "formulation",
     {
         "miqcp": "kdrra_opt.formulations.miqcp:MIQCP",

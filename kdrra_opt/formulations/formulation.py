@@ -98,6 +98,9 @@ class Evaluation(Formulation):
         model.shift = pyo.Block(range(len(instance.balls)))
         for block, ball in zip(model.shift.values(), instance.balls, strict=True):
             self.add_bound(block, Rejection(ball, (instance.scores(ball.atoms, point) <= 0).astype(float)))
+            if not self.primal:
+                # Never active, but without it SCIP's first relaxation is unbounded and it proves no bound.
+                block.floor = pyo.Constraint(expr=block.bound >= -1)
         total = pyo.quicksum(block.bound for block in model.shift.values())
         model.objective = pyo.Objective(expr=total, sense=pyo.maximize if self.primal else pyo.minimize)
         return model

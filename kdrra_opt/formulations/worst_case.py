@@ -24,7 +24,8 @@ def add_gram_quadratic(block: Any, rejection: Rejection) -> None:
     K, p, c, radius = rejection.ball.gram, rejection.ball.center, block.weights, rejection.ball.radius
     if radius:
         square = pyo.quicksum(c[i] * dot(row, c) for i, row in enumerate(K))
-        block.in_ball = pyo.Constraint(expr=square + dot(-2 * K @ p, c, p @ K @ p) <= radius**2)
+        # Divided through, so that a solver's tolerance is on the distance and not on its square.
+        block.in_ball = pyo.Constraint(expr=(square + dot(-2 * K @ p, c, p @ K @ p)) / radius <= radius)
 
 
 WORST_CASE = Evaluation(add_gram_quadratic, primal=True)

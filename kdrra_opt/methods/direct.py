@@ -27,6 +27,7 @@ from kdrra_opt.solvers.translate import Translation
 _REPAIRS = (("fix", 3, 0.0), ("fix", 30, 0.0), ("keep", 30, 1e-5), ("fix", 300, 1e-5))
 _NOISE = 1e-7  # of the cost: an interior-point method leaves every feature moved a little
 _LEAST_SCALE = 1e-6
+_MINIATURE_ATOMS = 3
 
 
 class DirectSearch:
@@ -42,7 +43,9 @@ class DirectSearch:
         self._previous: Any = None
         needs = Capability.LINEAR
         if len(instance.points):
-            needs = Translation(self._formulation.build(instance, instance.region(0), settings)).program.needs
+            needs = Translation(
+                self._formulation.build(_miniature(instance), instance.region(0), settings)
+            ).program.needs
         self.solver = choose_solver(settings.solver, needs, f"formulation {settings.formulation!r}")
 
     def __call__(self, region: Region) -> Candidate:
@@ -88,6 +91,18 @@ def root_bound(
     return np.inf if solution.status is Status.INFEASIBLE else solution.bound
 
 
+def _miniature(instance: Instance) -> Instance:
+    """A few atoms of each shift: its models need what the instance's need, and take no time to build."""
+    balls = []
+    for ball in instance.balls:
+        samples = min(ball.n_samples, _MINIATURE_ATOMS)
+        kept = np.r_[:samples, np.arange(ball.n_samples, len(ball.atoms))[:_MINIATURE_ATOMS]]
+        balls.append(
+            replace(ball, atoms=ball.atoms[kept], n_samples=samples, gram=ball.gram[np.ix_(kept, kept)])
+        )
+    return replace(instance, balls=tuple(balls), points=instance.points[:1])
+
+
 def _evaluates(model: Any) -> bool:
     return FORMULATIONS[model.source.settings.formulation].evaluates
 
@@ -113,14 +128,20 @@ def _read_evaluation(model: Any, candidate: Candidate, checker: Checker) -> None
     blocks = list(model.shift.values())
     candidate.claimed = [pyo.value(block.bound) for block in blocks]
     if hasattr(blocks[0], "weights"):
-        weights = [[weight.value for weight in block.weights.values()] for block in blocks]
-    elif len(model.dual) and hasattr(blocks[0], "covers"):
-        weights = [[model.dual[row] for row in block.covers.values()] for block in blocks]
-    else:  # the solver gave no multipliers
-        candidate.distribution = checker.evaluation(np.array(list(model.x.values()))).distribution
+        candidate.distribution = [
+            np.clip([c.value for c in block.weights.values()], 0, None) for block in blocks
+        ]
         return
-    positive = [np.clip(entries, 0, None) for entries in weights]
-    candidate.distribution = [entries / entries.sum() for entries in positive]
+    point = np.array(list(model.x.values()))
+    if len(model.dual) and hasattr(blocks[0], "covers"):
+        candidate.distribution = [
+            np.clip([model.dual[row] for row in block.covers.values()], 0, None) for block in blocks
+        ]
+    # SCIP gives no multipliers, and at small radii the others' are less accurate than their values.
+    usable = candidate.distribution is not None and checker.evaluated(point, candidate).status.found
+    if not usable:
+        candidate.distribution = checker.evaluation(point).distribution
+    candidate.details["distribution_from"] = "multipliers" if usable else "check"
 
 
 def _repaired_action(model: Any, solution: Solution, options: SolverOptions, checker: Checker) -> Floats:

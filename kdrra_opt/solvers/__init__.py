@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from kdrra_opt.core.registry import Registry
+from kdrra_opt.core.plugins import ExtensibleRegistry
 
 if TYPE_CHECKING:
     from kdrra_opt.solvers.backend import Backend
 
 # In the order that ``auto`` tries them.
-SOLVERS: "Registry[type[Backend]]" = Registry(
+SOLVERS: "ExtensibleRegistry[type[Backend]]" = ExtensibleRegistry(
     "solver",
     {
         "highs": "kdrra_opt.solvers.highs:Highs",

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Flag, StrEnum
-from importlib.util import find_spec
+from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from kdrra_opt.core.errors import InputError
@@ -69,7 +69,12 @@ class Backend(ABC):
 
     @classmethod
     def installed(cls) -> bool:
-        return find_spec(cls.module) is not None
+        """Whether the solver imports: a package can be present without its shared library."""
+        try:
+            import_module(cls.module)
+        except ImportError:
+            return False
+        return True
 
     @classmethod
     def licence(cls) -> Licence:

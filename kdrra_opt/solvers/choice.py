@@ -15,21 +15,24 @@ def choose_solver(name: str, needs: Capability, subject: str = "the model") -> s
     if name != "auto" and name not in SOLVERS:
         raise unknown_name("solver", name, ["auto", *SOLVERS])
     able = able_solvers(needs)
-    installed = [solver for solver in able if SOLVERS[solver].installed()]
-    if name in installed:
+    if name in able and SOLVERS[name].installed():
         return name
     if name == "auto":
-        for solver in installed:
-            if SOLVERS[solver].licence() is Licence.FULL:
+        for solver in able:
+            if _licence(solver) is Licence.FULL:
                 return solver
         problem = f"{subject} needs {needs}, which no installed solver with a full licence has."
     elif name in able:
         problem = f"solver {name!r} is not installed: it needs the Python package {SOLVERS[name].module}."
     else:
         problem = f"{subject} needs {needs & ~SOLVERS[name].capabilities}, which solver {name!r} lacks."
-    usable = [solver for solver in installed if SOLVERS[solver].licence() is not Licence.MISSING]
+    usable = [solver for solver in able if _licence(solver) is not Licence.MISSING]
     if usable:
         problem += f" Try --solver {' or '.join(usable)}."
     if others := [solver for solver in able if solver not in usable and solver != name]:
         problem += f" Also able, but not installed or not licensed: {', '.join(others)}."
     raise UnsupportedModelError(problem)
+
+
+def _licence(solver: str) -> Licence:
+    return SOLVERS[solver].licence() if SOLVERS[solver].installed() else Licence.MISSING

@@ -38,6 +38,19 @@ class Quadratic:
         kept = eigenvalues > noise / 1000
         return None if eigenvalues[0] < -noise else (vectors[:, kept] * np.sqrt(eigenvalues[kept])).T
 
+    def as_cone(self) -> tuple[Floats, Floats]:
+        """``(A, b)`` such that a convex row holds exactly when ``A u + b`` is in the cone, axis first."""
+        F = self.factor
+        assert F is not None
+        shift = F @ self.linear / (2 * np.vecdot(F, F))
+        completes = np.abs(2 * shift @ F - self.linear).max() <= _EIGENVALUE_NOISE * np.abs(self.linear).max()
+        if completes and (squared_radius := self.upper + shift @ shift) >= 0:
+            # An ellipsoid. This form stays accurate when it is small.
+            return np.vstack([np.zeros_like(self.linear), F]), np.r_[np.sqrt(squared_radius), shift]
+        # |Fu|^2 <= r exactly when |(r - 1, 2Fu)| <= r + 1, where r = upper - linear'u.
+        constant = np.r_[self.upper + 1, self.upper - 1, np.zeros(len(F))]
+        return np.vstack([-self.linear, -self.linear, 2 * F]), constant
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
@@ -104,10 +117,7 @@ class Program:
         for cone in self.cones:
             yield self._spread(sparse.diags_array(cone.scales), cone.columns), np.zeros(len(cone.columns))
         for row in self.quadratics:
-            assert row.factor is not None
-            # |Fu|^2 <= r exactly when |(r - 1, 2Fu)| <= r + 1, where r = upper - linear'u.
-            matrix = np.vstack([-row.linear, -row.linear, 2 * row.factor])
-            constant = np.r_[row.upper + 1, row.upper - 1, np.zeros(len(row.factor))]
+            matrix, constant = row.as_cone()
             yield self._spread(matrix, row.columns), constant
 
     def violation(self, values: Floats) -> float:

@@ -1,7 +1,6 @@
 """Solve a Pyomo model on any back end, and recheck what comes back."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 from time import perf_counter
 from typing import Any, Literal
 
@@ -83,7 +82,6 @@ def _settled(program: Program) -> Outcome | None:
 
 def _run(solver: str, program: Program, options: SolverOptions, details: dict[str, Any]) -> Outcome:
     backend = SOLVERS[solver](program, options)
-    import_module(backend.module)  # outside the clock
     started = perf_counter()
     backend.transfer()
     transferred = perf_counter()

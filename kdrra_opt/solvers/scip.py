@@ -21,6 +21,7 @@ class Scip(Backend):
         common = {
             "limits/time": min(options.time_limit, solver.infinity()),
             "limits/gap": options.gap,
+            "limits/absgap": 1e-7,  # no relative gap closes at an optimum of 0
             "lp/threads": options.threads,
             "randomization/randomseedshift": options.seed % 2**31,
         }
