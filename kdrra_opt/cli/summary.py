@@ -45,8 +45,9 @@ def describe(
         "",
         ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
         + (f"; saved in {out}" if out else ""),
-        f"Certificate: no distribution on these {atoms} models within MMD {radii} of the samples rejects an action",
-        "with a probability above its worst case. It says nothing of other models. Values here are rounded.",
+        f"Certificate: no distribution on these {atoms} models within MMD {radii} of the samples",
+        "rejects an action with a probability above its worst case. It says nothing of other models.",
+        "Values here are rounded; the certificate is for the full digits that --out writes.",
     ]
     return "\n".join(lines)
 
@@ -58,9 +59,8 @@ def _row(index: int, point: Floats, result: Result, names: Sequence[str]) -> lis
     changes = [f"{names[j]}: {_number(point[j])} -> {_number(result.x[j])}" for j in changed[:_CHANGES_SHOWN]]
     if len(changed) > _CHANGES_SHOWN:
         changes.append(f"and {len(changed) - _CHANGES_SHOWN} more")
-    worst = ", ".join(
-        f"{math.ceil(round(bound * 1e4, 6)) / 1e4:.4f}" for bound in result.worst_case
-    )  # never down
+    rounded_up = [math.ceil(round(bound * 1e4, 6)) / 1e4 for bound in result.worst_case]
+    worst = ", ".join(f"{bound:.4f}" for bound in rounded_up)
     return [index, result.status, f"{result.cost:.4f}", worst, "\n".join(changes) or "nothing"]
 
 

@@ -32,9 +32,10 @@ def objective(costs: Floats, state: Floats) -> float:
 
 
 @internal
-def enforce(costs: Floats, state: Floats, rows: Floats, new: int, work: Floats) -> int:
+def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, work: Floats) -> int:
     """Raise the multiplier of the broken row ``rows[new, :-1] @ v >= rows[new, -1]`` until it holds.
 
+    It stops ``slack`` short, so that rounding cannot rule out a row that only a corner meets.
     ``work`` is scratch space of shape (2n + 8, n + 1). On MET the row is the last of the active ones.
     """
     zero, n = np.int64(0), costs.shape[1]
@@ -93,7 +94,7 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, work: Floats) 
         # The first event: the row holds, a multiplier reaches 0, or a variable is pinned or freed.
         step, leaving, turning, stop = np.inf, -1, -1, 0.0
         if moves:
-            step = max(rows[new, n] - dot(rows[new], value, zero, n), 0.0) / remainder**2
+            step = max(rows[new, n] - slack - dot(rows[new], value, zero, n), 0.0) / remainder**2
         for i in range(count):
             if release[i] > 0 and multiplier[i] < step * release[i]:
                 step, leaving = multiplier[i] / release[i], i

@@ -22,6 +22,7 @@ DEPTH, ROWS, NODES = range(3)  # entries of Tree.counts
 # asks for SIGN * v[INDEX] >= SIGN * BOUND.
 SHIFT, INDEX, SIGN, BOUND, KEPT_ROWS, OBJECTIVE = range(6)
 _BROKEN = 1e-9
+_ROUNDING = 1e-14
 _ROUGH_CUT = 1e3  # at a fractional point, branching gains more than cuts this close to the tolerance
 
 
@@ -95,7 +96,9 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
 def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
     """Enforce row ``broken`` or, if j is a variable, a new bound on it."""
     state, rows = tree.states[tree.counts[DEPTH]], tree.rows
+    slack = _BROKEN / 10 + _ROUNDING * abs(rows[broken, -1])
     if j >= 0:
+        slack = _ROUNDING * (tree.lattice[0, j] + abs(bound))
         limit = state[UPPER if sign > 0 else LOWER, j]
         if sign * (bound - limit) > 1e-9 * tree.lattice[0, j]:
             return IMPOSSIBLE
@@ -103,7 +106,7 @@ def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
         for i in range(rows.shape[1]):
             rows[broken, i] = 0.0
         rows[broken, j], rows[broken, -1] = sign, sign * bound
-    outcome = enforce(tree.costs, state, rows, broken, tree.work)
+    outcome = enforce(tree.costs, state, rows, broken, slack, tree.work)
     if outcome == MET and j >= 0:
         make_bound(state, j, sign, bound)
     return outcome
@@ -113,7 +116,9 @@ def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
 def _most_broken(rows: Floats, count: int, values: Floats) -> int:
     found, most = -1, _BROKEN
     for i in range(count):
-        short = rows[i, -1] - dot(rows[i], values, np.int64(0), len(values)) - 1e-13 * abs(rows[i, -1])
+        short = (
+            rows[i, -1] - dot(rows[i], values, np.int64(0), len(values)) - 2 * _ROUNDING * abs(rows[i, -1])
+        )
         if short > most:
             found, most = i, short
     return found
@@ -137,7 +142,7 @@ def _most_fractional(lattice: Floats, values: Floats) -> tuple[int, float, float
 @internal
 def _add_cuts(tree: Tree, risk: Risk, values: Floats, looseness: float) -> int:
     # An excess below delta * MARGIN cannot hide a worst case above delta, even where cvar's tau is 0.
-    found, tolerance = -1, looseness * risk.delta * MARGIN / 2
+    found, tolerance = -1, looseness * max(risk.delta * MARGIN / 2, _BROKEN)
     for k in range(len(risk.atoms)):
         if separate(risk, k, values, tree.rows[tree.counts[ROWS]]) > tolerance:
             found = tree.counts[ROWS]
