@@ -121,15 +121,20 @@ class Networks:
         """Scores (networks, points) and their gradients (networks, points, features)."""
         outputs = self._outputs(points)
         leads = self._leads(outputs[-1])
-        nearest_rival = self.contrasts[leads.argmin(axis=1)]
-        return leads.min(axis=1), self._backward(nearest_rival, outputs)
+        slopes = self.contrasts[leads.argmin(axis=1)]
+        for weights, hidden in zip(self.weights[:0:-1], outputs[-2::-1], strict=True):
+            slopes = (slopes @ weights) * ACTIVATIONS[self.activation].slope(hidden).mT
+        return leads.min(axis=1), slopes @ self.weights[0]
 
     def linearised(self, point: Floats) -> Floats:
-        """Each network's tangent at ``point`` as a row: for every rival, the weights and the intercept."""
-        outputs = self._outputs(point[None])
-        slopes = self._backward(self.contrasts, outputs)
-        intercepts = self._leads(outputs[-1]) - (slopes @ point)[..., None]
-        return np.concatenate([slopes, intercepts], axis=2).reshape(len(self), -1)
+        """Each network's tangent at ``point``, as a row of weights and intercept."""
+        scores, slopes = self.gradients(point[None])
+        return np.hstack([slopes[:, 0], scores - slopes @ point])
+
+    def after(self, matrix: Floats, offset: Floats) -> "Networks":
+        """These networks as functions of x, when their input is ``x @ matrix + offset``."""
+        weights, biases = self.weights[0] @ matrix.T, self.biases[0] + self.weights[0] @ offset
+        return replace(self, weights=(weights, *self.weights[1:]), biases=(biases, *self.biases[1:]))
 
     def _outputs(self, points: Floats) -> list[Floats]:
         """Every layer's output, as (networks, units, points)."""
@@ -142,8 +147,3 @@ class Networks:
 
     def _leads(self, logits: Floats) -> Floats:
         return logits * self.contrasts if self.contrasts.size == 1 else self.contrasts @ logits
-
-    def _backward(self, direction: Floats, outputs: list[Floats]) -> Floats:
-        for weights, hidden in zip(self.weights[:0:-1], outputs[-2::-1], strict=True):
-            direction = (direction @ weights) * ACTIVATIONS[self.activation].slope(hidden).mT
-        return direction @ self.weights[0]

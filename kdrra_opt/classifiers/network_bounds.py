@@ -11,7 +11,7 @@ Interval = tuple[Floats, Floats]
 def unit_ranges(networks: Networks, lower: Floats, upper: Floats, slack: float = 0.0) -> list[Interval]:
     """Bounds on each layer's values before activation, as (networks, units).
 
-    They hold for all inputs between ``lower`` and ``upper``, with every weight and bias off by up to ``slack``.
+    They hold for all inputs from ``lower`` to ``upper``, with every parameter off by up to ``slack``.
     """
     ranges = []
     ends = np.array([lower, upper])[:, None]

@@ -1,7 +1,7 @@
 """Train many copies of an ``MLPClassifier`` at once.
 
 Small networks spend nearly all of scikit-learn's time in Python. Here one array operation takes a step of
-the same algorithm for a whole stack: the same start, loss, Adam update and stopping rule, in single
+the same algorithm for a whole stack: the same start, loss, update and stopping rule, in single
 precision. Every network has its own start and its own order of rows, so the networks are independent.
 """
 
@@ -51,7 +51,8 @@ def train_networks(
             first = _random_networks(len(group), widths, template.activation, desired, rng)
         else:
             first = start[np.zeros(len(group), int)]
-        if template.solver == "adam" and not template.early_stopping:
+        plain_sgd = template.solver == "sgd" and template.learning_rate == "constant"
+        if (template.solver == "adam" or plain_sgd) and not template.early_stopping:
             stacks.append(_train_together(template, first, group, rng))
         else:
             stacks += [_train_alone(template, first[i], rows, rng) for i, rows in enumerate(group)]
@@ -99,7 +100,7 @@ def _unpacked(layers: list[Any], activation: str, desired: int) -> Networks:
 
 
 def _train_alone(template: MLPClassifier, first: Networks, data: Rows, rng: np.random.Generator) -> Networks:
-    """Other optimisers and validation splits are left to scikit-learn."""
+    """L-BFGS, falling learning rates and validation splits are left to scikit-learn."""
     classifier = as_classifier(first, template)
     classifier.set_params(warm_start=True, verbose=False, random_state=int(rng.integers(2**31)))
     classifier.best_loss_, classifier.best_validation_score_ = np.inf, -np.inf
@@ -166,7 +167,7 @@ class _Stack:
         self.buffers: dict[int, list[Singles]] = {}
 
     def step(self, inputs: Singles, targets: Singles) -> Singles:
-        """One Adam step on (networks, columns, rows). Returns each network's loss, summed over the rows."""
+        """One step on (networks, columns, rows). Returns each network's loss, summed over the rows."""
         count, _, rows = inputs.shape
         if rows not in self.buffers:
             self.buffers[rows] = [np.ones((count, width, rows), np.float32) for _, width in self.shapes[1:]]
@@ -182,8 +183,14 @@ class _Stack:
                 error *= self.activation.slope(values[depth][:, :-1])
         pull = self.decay * self.parameters
         loss += np.vecdot(pull, self.parameters) / 2
-        self._adam((self.gradient + pull) / rows + _NO_UNDERFLOW)
+        update = self._adam if self.template.solver == "adam" else self._momentum
+        update((self.gradient + pull) / rows + _NO_UNDERFLOW)
         return loss
+
+    def _momentum(self, gradient: Singles) -> None:
+        momentum, push = self.template.momentum, self.template.learning_rate_init * gradient
+        self.mean = momentum * self.mean - push
+        self.parameters += momentum * self.mean - push if self.template.nesterovs_momentum else self.mean
 
     def _adam(self, gradient: Singles) -> None:
         first, second = self.template.beta_1, self.template.beta_2

@@ -40,7 +40,7 @@ def transport_radius(source: Any, recent: Any = None, seed: Any = 0) -> float:
 def perturbations(
     rows: int, numeric: Bools, radius: float, seed: Any = 0, drift: float = 0.0
 ) -> Iterator[Floats]:
-    """Endless independent Gaussian moves of the numeric columns, each with a mean square of exactly ``radius``.
+    """Endless independent Gaussian moves of the numeric columns, with a mean square of exactly ``radius``.
 
     The paper's noise blurs the rows but leaves their mean in place. ``drift`` is the share of the radius
     that instead moves all rows in one random direction.

@@ -19,7 +19,7 @@ def test_a_point_passes_with_its_share_to_the_power_of_the_draws():
 
 
 def test_a_search_keeps_its_confidence_only_if_it_declares_its_trials():
-    """Each of ten points is rejected by its own tenth of the models, which is a search's best chance to err."""
+    """Each of ten points is rejected by its own tenth of the models, the worst case for a search."""
     rng = np.random.default_rng(0)
 
     def false_claims(wilks):

@@ -30,8 +30,10 @@ def test_scores_and_slopes_match_scikit_learn(activation, classes, desired):
     assert networks[1].scores(points[4]) == pytest.approx(expected[1, 4])
     move = 1e-7 * np.array([1.0, -2.0, 0.5])
     assert networks.scores(points + move) - scores == pytest.approx(slopes @ move, abs=1e-12)
-    tangents = Networks.from_linear(networks.linearised(points[0]), classes - 1)
+    tangents = Networks.from_linear(networks.linearised(points[0]))
     assert tangents.scores(points[0] + move) == pytest.approx(networks.scores(points[0] + move), abs=1e-12)
+    inverse = networks.after(np.eye(3)[::-1] / 2, np.ones(3))
+    assert inverse.scores(2 * (points - 1)[:, ::-1]) == pytest.approx(expected)
     assert networks.with_parameters(networks.parameters[::-1]).scores(points) == pytest.approx(expected[::-1])
 
 
@@ -41,6 +43,8 @@ def test_scores_and_slopes_match_scikit_learn(activation, classes, desired):
         (2, {}),
         (3, {"activation": "tanh"}),
         (2, {"tol": 0.02, "n_iter_no_change": 2}),
+        (2, {"solver": "sgd"}),
+        (2, {"solver": "sgd", "nesterovs_momentum": False}),
         (2, {"solver": "lbfgs", "max_iter": 5}),
     ],
 )
@@ -60,7 +64,9 @@ def test_training_takes_the_steps_of_scikit_learn(classes, options):
         assert np.abs(expected.parameters - start.parameters).max() > 0.02
 
 
-@pytest.mark.parametrize("options", [{}, {"early_stopping": True}, {"solver": "sgd"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"early_stopping": True}, {"solver": "sgd", "learning_rate": "adaptive"}]
+)
 def test_networks_from_scratch_differ_learn_and_repeat(options):
     points, labels = table(rows=200)
     template = MLPClassifier(12, learning_rate_init=0.05, batch_size=50, max_iter=25, **options)

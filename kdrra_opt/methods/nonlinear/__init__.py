@@ -1,0 +1,1 @@
+"""Recourse for networks, tree ensembles and other classifiers that are not linear."""
