@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start.add_argument("study", type=Path, help="a TOML file, or a folder with study.toml")
     start.add_argument("--out", type=Path, required=True, metavar="DIR", help="where rows and report go")
     start.add_argument("--quick", action="store_true", help="apply the study's [quick] table")
+    start.add_argument("--retry", action="store_true", help="run error and unlicensed rows again")
     workers = start.add_mutually_exclusive_group()
     workers.add_argument("--jobs", type=int, default=1, metavar="N", help="worker processes (default: 1)")
     workers.add_argument("--dask", metavar="ADDRESS", help="run on this Dask scheduler's workers")
@@ -30,7 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
         from kdrra_opt.experiments.study import read_study
 
         study = read_study(arguments.study, arguments.quick)
-        arguments.runs = [run_study(study, arguments.out, jobs=arguments.jobs, dask=arguments.dask).folder]
+        run_study(study, arguments.out, jobs=arguments.jobs, dask=arguments.dask, retry=arguments.retry)
+        arguments.runs = [arguments.out]
     from kdrra_opt.experiments.reporting import report_runs
 
     print(f"Wrote {report_runs(arguments.runs, arguments.out, arguments.summary)} and results.csv beside it.")

@@ -24,8 +24,13 @@ from kdrra_opt.experiments.study import KINDS, MAX_TASKS, Row, Study, Task, dige
 Outcome = tuple[str, list[Row]]
 
 
-def run_study(study: Study, out: str | Path, *, jobs: int = 1, dask: str | None = None) -> Run:
-    """Run or resume ``study`` in the folder ``out``, on ``jobs`` workers or the Dask scheduler ``dask``."""
+def run_study(
+    study: Study, out: str | Path, *, jobs: int = 1, dask: str | None = None, retry: bool = False
+) -> Run:
+    """Run or resume ``study`` in the folder ``out``, on ``jobs`` workers or the Dask scheduler ``dask``.
+
+    With ``retry``, tasks that left an ``error`` or ``unlicensed`` row run again.
+    """
     as_count(jobs, "jobs")
     load_plugins(study.plugins)
     for plugin in set(loaded_plugins()) - set(study.plugins):  # those named by the environment
@@ -42,7 +47,12 @@ def run_study(study: Study, out: str | Path, *, jobs: int = 1, dask: str | None 
     work = partial(run_isolated, session, kind.__name__, loaded_plugins())
     with closing(_Threads(session, jobs) if dask is None else _Cluster(session, dask)) as workers:
         run = Run.open(Path(out), study, tasks, workers.machine())
-        waiting = [task for task in tasks if task.identity not in run.finished]
+        kept = {
+            task
+            for task, rows in run.finished.items()
+            if not (retry and any(row.get("status") in ("error", "unlicensed") for row in rows))
+        }
+        waiting = [task for task in tasks if task.identity not in kept]
         done, refresh = len(tasks) - len(waiting), 0.0
         outcomes = workers.map(work, waiting) if waiting else iter(())
         for outcome in tqdm(outcomes, total=len(tasks), initial=done, unit="task", disable=None, smoothing=0):
@@ -92,7 +102,8 @@ class _Cluster:
     def map(self, work: Callable[[Task], Outcome], tasks: list[Task]) -> Iterator[Outcome]:
         from distributed import as_completed
 
-        futures = self.client.map(work, tasks, pure=False)
+        # In the study's order, which lets a worker reuse what it built for the task before.
+        futures = [self.client.submit(work, task, pure=False, priority=-n) for n, task in enumerate(tasks)]
         return (future.result() for future in as_completed(futures, loop=self.client.loop))
 
     def close(self) -> None:

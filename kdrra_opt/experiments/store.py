@@ -44,7 +44,7 @@ class Run:
                 entry = orjson.loads(line)
             except orjson.JSONDecodeError:
                 continue  # cut short by a kill, so its task runs again
-            finished.setdefault(entry["task"], entry["rows"])
+            finished[entry["task"]] = entry["rows"]
         return cls(folder, record, finished)
 
     @classmethod

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import matplotlib as mpl
@@ -22,7 +23,7 @@ _LINES = ("-", "--", "-.", ":")
 _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLORS),
+    "axes.prop_cycle": f"cycler(color={list(COLORS)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
@@ -60,16 +61,24 @@ def panels(canvas: Canvas, titles: Sequence[str], columns: int = 4, **shared: An
     return grid[: len(titles)]
 
 
+def tick_at(axes: Axes, values: Sequence[float]) -> None:
+    """Mark the horizontal axis at the sorted ``values`` that were tried, or at about six of them."""
+    axes.set_xticks(values[:: 1 + (len(values) - 1) // 6])
+    axes.set_xticks([], minor=True)
+
+
 def legend(canvas: Canvas, columns: int = 4) -> None:
-    """One legend under all panels, with each label once."""
+    """One legend under all panels, with each label once, in as many of ``columns`` as fit."""
     # Matplotlib's own gathering would drop a user's name that starts with an underscore.
-    entries = {
+    entries: dict[str, Any] = {
         label: artist
         for axes in canvas.axes
-        for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.containers)
+        for artist in chain[Any](axes.lines, axes.collections, axes.patches, axes.containers)
         if (label := str(artist.get_label() or "")) and not label.startswith(("_child", "_no", "_container"))
     }
     if entries:
+        widest = 0.55 + 0.066 * max(map(len, entries))  # in inches: the handle, then the letters
+        columns = max(1, min(columns, int(1.15 * canvas.get_figwidth() / widest)))
         canvas.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 

@@ -39,6 +39,14 @@ def test_a_failure_costs_only_its_own_rows():
     assert "no licence at solver.lic" in Path("out/report.html").read_text()
 
 
+def test_retry_runs_only_the_failures_again():
+    run('acts = ["work", "raise"]')
+    for options, lines in (([], 2), (["--retry"], 3)):
+        run('acts = ["work", "raise"]', *options)
+        assert Path("out/rows.jsonl").read_text().count('"task"') == lines
+        assert results().act.tolist() == ["work", "work", "raise", "raise"]
+
+
 def test_one_pinned_worker_serves_every_task(monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "8")
     run("number = [1, 2, 3]")

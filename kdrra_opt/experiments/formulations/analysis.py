@@ -35,11 +35,17 @@ def annotate(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def rows_of(grid: Row, rows: pd.DataFrame, instances: Any = None) -> pd.DataFrame:
-    """A grid's cold solves, or its rows of other ``instances``."""
-    listed = pd.MultiIndex.from_frame(rows[METHOD]).isin([tuple(method) for method in grid["methods"]])
-    wanted = rows.instance.isin(grid["instances"] if instances is None else instances)
-    return rows[listed & wanted & (rows.point < grid["points"])]
+def rows_of(grid: Row, rows: pd.DataFrame, mode: str = "cold") -> pd.DataFrame:
+    """A grid's cold solves or its batches, with the formulations in the grid's order."""
+    own = rows[
+        (" " + rows.grids + " ").str.contains(f" {grid['name']} ", regex=False) & (rows["mode"] == mode)
+    ]
+    return in_order(own, grid["formulations"])
+
+
+def in_order(rows: pd.DataFrame, formulations: Any) -> pd.DataFrame:
+    order = {name: place for place, name in enumerate(formulations)}
+    return rows.sort_values("formulation", key=lambda names: names.map(order), kind="stable")
 
 
 def contests(rows: pd.DataFrame, limit: float) -> pd.DataFrame:

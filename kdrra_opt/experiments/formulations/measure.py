@@ -77,7 +77,7 @@ def claimed_risk(ball: MMDBall, scores: Floats, settings: Settings) -> float | N
     name = settings.formulation
     supports = new_supports([ball], unit_mass=name != "envelope")
 
-    def worst(loss: Floats) -> float:
+    def worst(loss: np.ndarray) -> float:
         return float(maximise(supports, 0, loss.astype(float), np.inf)[0]) if loss.any() else 0.0
 
     if name in ("hinge", "envelope"):

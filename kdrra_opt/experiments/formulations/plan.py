@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from kdrra_opt.core.errors import InputError, unknown_name
@@ -13,7 +14,7 @@ from kdrra_opt.core.validation import MAX_APPLICANTS, as_count, check_limit
 from kdrra_opt.experiments.data import present_datasets
 from kdrra_opt.experiments.formulations.measure import Solve
 from kdrra_opt.experiments.formulations.sources import AXES, GENERATED, Case, axes_of, check_value, is_file
-from kdrra_opt.experiments.study import Row, Study, Task, as_list, grid, with_defaults
+from kdrra_opt.experiments.study import MAX_TASKS, Row, Study, Task, as_list, grid, with_defaults
 from kdrra_opt.formulations import FORMULATIONS
 from kdrra_opt.instances.files import read_instance
 from kdrra_opt.methods.cuts import CUT_FORMULATIONS
@@ -33,13 +34,20 @@ _GRID = {
     **dict.fromkeys(AXES),
     "seed": [0],
 }
-_STUDY = {**_GRID, "time_limit": 10.0, "gap": SolverOptions.gap, "grids": {}, "variants": {}, "tunings": {}}
+_STUDY: Row = {
+    **_GRID,
+    "time_limit": 10.0,
+    "gap": SolverOptions.gap,
+    "grids": {},
+    "variants": {},
+    "tunings": {},
+}
 _VARIANT = {"formulation": "", "surrogate": "hinge", "dual": "compact", "indicators": False}
 _GRACE_SECONDS = 10.0  # for warm-up, model building and the measures after the solve
 
 
 def tasks(study: Study) -> Iterator[Task]:
-    """A solve that several grids share runs once, so each grid records what belongs to it."""
+    """A solve that several grids share runs once, and names them all in its column ``grids``."""
     fields = with_defaults(study.parameters, _STUDY)
     options = SolverOptions(fields["time_limit"], fields["gap"])
     grids = {
@@ -48,50 +56,50 @@ def tasks(study: Study) -> Iterator[Task]:
     named = list(dict.fromkeys(name for one in grids.values() for name in one["instances"]))
     _check_axes("the study", fields, named)
     sources = _sources(study, named)
-    study.parameters["_time_limit"], study.parameters["_grids"] = options.time_limit, []
-    planned, rooted = set(), set()
+    study.parameters["_time_limit"] = options.time_limit
+    study.parameters["_grids"] = [_record(name, one) for name, one in grids.items()]
+    planned: dict[str, tuple[Task, list[str]]] = {}
     for name, one in grids.items():
-        cases, methods = list(_cases(one, sources)), list(_methods(one, fields, options))
-        if not methods:
-            raise InputError(f"grids.{name} has nothing to run: only builtin and highs have cuts")
-        study.parameters["_grids"].append(_record(name, one, cases, [key for key, _ in methods]))
-        for case in cases:
-            for labels, settings in methods:
-                for point in [*range(case.points), *[None] * one["batch"]]:
-                    task = _task(case, labels, settings, point)
-                    if task.identity in planned:
-                        continue
-                    planned.add(task.identity)
-                    wants_root = one["root_gap"] and "tightness" in one["reports"] and point is not None
-                    if wants_root and settings.formulation == "miqcp" and (case.name, point) not in rooted:
-                        rooted.add((case.name, point))
-                        task = replace(task, spec=task.spec._replace(root=True))
-                    yield task
+        if not (methods := list(_methods(one, fields, options))):
+            raise InputError(
+                f"grids.{name} has nothing to run: builtin has only cuts, and only highs has both"
+            )
+        cases = list(_cases(one, sources))
+        check_limit("tasks", len(planned) + len(methods) * sum(case.points for case in cases), MAX_TASKS)
+        for case, (labels, settings) in product(cases, methods):
+            for point in [*range(case.points), *[None] * one["batch"]]:
+                task = _task(case, labels, settings, point)
+                planned.setdefault(task.identity, (task, []))[1].append(name)
+    rooted = set()
+    for task, names in planned.values():
+        solve, place = task.spec, (task.key["instance"], task.key["point"])
+        wanted = any(grids[name]["root_gap"] and "tightness" in grids[name]["reports"] for name in names)
+        if (
+            wanted
+            and solve.settings.formulation == "miqcp"
+            and solve.point is not None
+            and place not in rooted
+        ):
+            rooted.add(place)
+            solve = solve._replace(root=True)
+        yield replace(task, key=task.key | {"grids": " ".join(dict.fromkeys(names))}, spec=solve)
 
 
 def _task(case: Case, labels: Row, settings: Settings, point: int | None) -> Task:
-    parameters, batch = dict(case.parameters), point is None
+    parameters = dict(case.parameters)
     settings = replace(settings, options=replace(settings.options, seed=parameters["seed"]))
-    key = {"instance": _batch_name(case) if batch else case.name, "point": point, **labels}
-    key |= {"mode": "batch" if batch else "cold", "source": case.source, **parameters}
+    mode, suffix = ("batch", f" batch={case.points}") if point is None else ("cold", "")
+    key = {"instance": case.name + suffix, "point": point, **labels, "mode": mode, "source": case.source}
     lost = [{"point": index} for index in (range(case.points) if point is None else [point])]
+    # One more limit is for the root bound, and one for repairing an answer that a tolerance spoilt.
     seconds = (len(lost) + 2) * settings.options.time_limit + _GRACE_SECONDS
-    return Task(key, Solve(case, settings, point), seconds, lost)
+    return Task(key | parameters, Solve(case, settings, point), seconds, lost)
 
 
-def _batch_name(case: Case) -> str:
-    return f"{case.name} batch={case.points}"
-
-
-def _record(name: str, fields: Row, cases: list[Case], methods: list[Row]) -> Row:
-    return {
-        "name": name,
-        "reports": fields["reports"],
-        "points": fields["points"],
-        "varied": [axis for axis in AXES if len(as_list(fields[axis])) > 1],
-        "instances": [case.name for case in cases],
-        "batches": {_batch_name(case): case.name for case in cases if fields["batch"]},
-        "methods": [[labels["formulation"], labels["solver"], labels["algorithm"]] for labels in methods],
+def _record(name: str, fields: Row) -> Row:
+    varied = [axis for axis in AXES if len(as_list(fields[axis])) > 1]
+    return {"name": name, "varied": varied} | {
+        key: fields[key] for key in ("reports", "points", "formulations")
     }
 
 
@@ -197,7 +205,9 @@ def _variant(name: str, variants: Row) -> tuple[Settings, str]:
         return settings, "worst-case"
     if surrogate != Surrogate() and base in ("miqcp", "cvar"):
         raise InputError(f"variants.{name} has a surrogate, but {base} takes none")
-    return settings, base if surrogate == Surrogate() else f"{base} ({fields['surrogate']})"
+    if surrogate == Surrogate():
+        return settings, base
+    return settings, fields["surrogate"] if base == "hinge" else f"{base} ({fields['surrogate']})"
 
 
 def _tuning(name: str, tunings: Row) -> tuple[str, Row]:

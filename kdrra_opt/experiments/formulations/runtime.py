@@ -12,13 +12,14 @@ from kdrra_opt.experiments.formulations.analysis import (
     REFUSED,
     SHIFT_SECONDS,
     contests,
+    in_order,
     profile,
     rows_of,
     shifted_mean,
 )
 from kdrra_opt.experiments.study import Row
 from kdrra_opt.reports.document import Block, Figure, Table
-from kdrra_opt.reports.plots import legend, panels, style
+from kdrra_opt.reports.plots import legend, panels, style, tick_at
 
 PHASES = {"build_seconds": "build", "transfer_seconds": "transfer", "solve_seconds": "solve"}
 SIZES = ["variables", "integers", "rows", "cones", "nonzeros"]
@@ -49,14 +50,16 @@ class Timing:
             f"are left out. Means are shifted geometric means, with a shift of {1e3 * SHIFT_SECONDS:g} ms. "
             "The ratio compares a solver with the fastest on each of the same problems."
         )
+        if "run" in self._rows:
+            method += " Several runs are joined, so a ratio between runs also compares their machines."
         return [method, *parts] if parts else []
 
     def batches(self, grids: list[Row]) -> list[Block]:
         parts: list[Block] = []
         for grid in grids:
-            batch = contests(rows_of(grid, self._rows, list(grid["batches"])), self._limit)
+            batch = contests(rows_of(grid, self._rows, "batch"), self._limit)
             cold = contests(rows_of(grid, self._rows), self._limit)
-            batch["instance"] = batch.instance.map(grid["batches"]).astype(str)
+            batch["instance"] = batch.instance.str.replace(r" batch=\d+$", "", regex=True)
             pairs = batch.merge(cold, on=["instance", "point", *_SERIES], suffixes=("", "_cold"))
             if pairs.empty:
                 continue
@@ -68,8 +71,8 @@ class Timing:
             )
             table["speed-up"] = table["cold, ms"] / table["batch, ms"]
             caption = (
-                f"{grid['name']}: arithmetic mean time for an applicant, solved alone and in a batch of up "
-                f"to {grid['points']:,}. A batch shares its set-up, and on highs its cuts too; solved "
+                f"Grid {grid['name']}: arithmetic mean time for an applicant, solved alone and in a batch "
+                f"of up to {grid['points']:,}. A batch shares its set-up, and on highs its cuts too; solved "
                 "counts the batch."
             )
             frame = table.reset_index().rename(columns=_HEADINGS)
@@ -102,11 +105,11 @@ class Timing:
         table["ratio"] = table["mean, ms"] / (1e3 * groups.best.agg(shifted_mean))
         ranking = _by_formulation(table.sort_values("ratio").reset_index(), rows)
         profiles = (
-            f"{name}: Dolan–Moré performance profiles. A curve gives the share of a solver's runs that it "
-            "solved within a factor of the fastest time on the same problem, by any solver or variant."
+            f"Grid {name}: Dolan–Moré performance profiles. A curve gives the share of a solver's runs that "
+            "it solved within a factor of the fastest time on the same problem, by any solver or variant."
         )
         parts: list[Block] = [
-            Table(f"runtime-{name}", f"{name}: cold solves.", ranking, summary=True),
+            Table(f"runtime-{name}", f"Grid {name}: cold solves.", ranking, summary=True),
             Figure(f"profile-{name}", profiles, partial(self._draw_profiles, rows), _size(rows)),
         ]
         if len(direct := rows.dropna(subset=list(PHASES))):
@@ -114,12 +117,12 @@ class Timing:
             phases = _by_formulation(phases.rename(columns=PHASES).reset_index(), rows)
             sizes = direct.groupby("formulation", sort=False)[SIZES].median().reset_index()
             timed = (
-                f"{name}: median ms that a direct solve takes to build its Pyomo model, hand it to the "
+                f"Grid {name}: median ms that a direct solve takes to build its Pyomo model, hand it to the "
                 "solver and solve it. Cuts build no such model."
             )
             formats = dict.fromkeys(SIZES, ",.0f")
             parts.append(Table(f"phases-{name}", timed, phases))
-            parts.append(Table(f"sizes-{name}", f"{name}: median size of the models.", sizes, formats))
+            parts.append(Table(f"sizes-{name}", f"Grid {name}: median size of the models.", sizes, formats))
         return parts
 
     def _draw_profiles(self, rows: pd.DataFrame, canvas: Any) -> None:
@@ -128,7 +131,7 @@ class Timing:
             for name, series in own.groupby("contender", sort=False):
                 ratios, shares = profile(series)
                 steps = np.r_[1, ratios, right], np.r_[0, shares, shares.max(initial=0)]
-                look = self._styles[name] | {"markevery": [-1], "clip_on": False}
+                look = self._styles[name] | {"markevery": [len(ratios)]}
                 axes.step(*steps, where="post", label=name, **look)
             axes.set(xscale="log", xlim=(0.8, right), ylim=(-0.03, 1.03))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -137,15 +140,15 @@ class Timing:
     def _draw_growth(self, rows: pd.DataFrame, axis: str, canvas: Any) -> None:
         sizes = sorted(rows[axis].unique())
         for axes, own in self._panels(canvas, rows):
+            axes.set(xscale="log", yscale="log")
             axes.axhline(1e3 * self._limit, color="#999999", linewidth=0.8)
             for name, series in own.groupby("contender", sort=False):
                 groups, look = series.groupby(axis), self._styles[name]
                 means = 1e3 * groups.charged.agg(shifted_mean)
                 axes.plot(means, label=name, **look)
                 axes.plot(means[~groups.solved.all()], markerfacecolor="white", **look | {"linestyle": ""})
-            axes.set(xscale="log", yscale="log")
-            axes.set_xticks(sizes[:: 1 + (len(sizes) - 1) // 6])
-        self._finish(canvas, axis, "ms")
+            tick_at(axes, sizes)
+        self._finish(canvas, axis, "time, ms")
 
     def _panels(self, canvas: Any, rows: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
         parts = dict(list(rows.groupby("formulation", sort=False)))
@@ -160,7 +163,7 @@ class Timing:
             axes.set_xlabel(across)
         for axes in canvas.axes[::columns]:
             axes.set_ylabel(up)
-        legend(canvas, 6 if columns > 1 else 3)
+        legend(canvas, 6)
 
 
 def _columns(rows: pd.DataFrame) -> int:
@@ -175,6 +178,5 @@ def _size(rows: pd.DataFrame) -> tuple[float, float]:
 
 def _by_formulation(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """``table`` with its formulations together, in the study's order."""
-    order = {name: place for place, name in enumerate(rows.formulation.unique())}
-    ordered = table.sort_values("formulation", key=lambda names: names.map(order), kind="stable")
+    ordered = in_order(table, rows.formulation.unique())
     return ordered.rename(columns=_HEADINGS)

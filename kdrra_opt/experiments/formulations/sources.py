@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kdrra_opt.core.errors import InputError
-from kdrra_opt.core.validation import as_count, as_number
+from kdrra_opt.core.validation import MAX_ATOMS, MAX_FEATURES, as_count, as_number, check_limit
 from kdrra_opt.instances.files import read_instance
 from kdrra_opt.instances.generated import random_instance
 from kdrra_opt.instances.instance import Instance
@@ -16,6 +16,7 @@ GENERATED = "generated"
 _VARIED = ("kernel", "gamma", "gamma_scale", "radius", "delta")
 # Those that cost most to change come first, so that neighbouring tasks share their refits.
 AXES = ("seed", "center", "norm", "features", "integer_features", "shifts", "atoms", *_VARIED)
+_LIMITS = {"atoms": MAX_ATOMS, "shifts": MAX_ATOMS, "features": MAX_FEATURES}
 _ARGUMENTS = {"norm": "cost", "integer_features": "integers"}  # results have columns of the usual names
 
 
@@ -56,6 +57,8 @@ def check_value(axis: str, value: Any) -> None:
     """Refuse a bad parameter before anything runs."""
     if axis in ("seed", "features", "integer_features", "shifts", "atoms"):
         as_count(value, axis, least=0 if axis in ("seed", "integer_features") else 1)
+        if axis in _LIMITS:
+            check_limit(axis, value, _LIMITS[axis])
     elif axis == "center":
         ShiftSettings(center=value)
     elif axis == "norm":
@@ -69,7 +72,7 @@ def check_value(axis: str, value: Any) -> None:
 def _varied(instance: Instance, changes: dict[str, Any]) -> Instance:
     if "gamma_scale" in changes:
         scale = as_number(changes.pop("gamma_scale"), "gamma_scale", above=0)
-        changes["gamma"] = scale * changes.get("gamma", instance.balls[0].kernel.gamma)
+        changes["gamma"] = scale * changes.get("gamma", instance.balls[0].kernel.gamma or 1.0)
     return instance.varied(**changes)
 
 

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import offset_copy
 
 from kdrra_opt.experiments.formulations.analysis import optima
 from kdrra_opt.experiments.study import Row
 from kdrra_opt.reports.document import Block, Figure, Table
-from kdrra_opt.reports.plots import legend, style
+from kdrra_opt.reports.plots import legend, style, tick_at
 
 _SWEPT = {
     "delta": "risk allowed, δ",
     "radius": "radius, ε",
     "gamma": "γ",
-    "gamma_scale": "γ over its default",
+    "gamma_scale": "kernel's γ over its default",
 }
 Sweeps = dict[str, pd.DataFrame]
 
@@ -81,17 +82,21 @@ def _sweep_panels(canvas: Any, sweeps: Sweeps, label: str, height: int = 1) -> A
     for axes, (axis, rows) in zip(grid[-1], sweeps.items(), strict=True):
         values = sorted(rows[axis].dropna().unique())
         axes.set(xlabel=_SWEPT[axis], xscale="log" if values[0] > 0 else "linear")
-        axes.set_xticks(values[:: 1 + (len(values) - 1) // 6])
+        tick_at(axes, values)
     grid[0, 0].set_ylabel(label)
     return grid
 
 
-def _band(axes: Any, rows: pd.DataFrame, axis: str, measure: str, label: str, index: int) -> None:
-    if rows[measure].notna().any():
+def _quartiles(axes: Any, rows: pd.DataFrame, axis: str, measure: str, label: str, index: int) -> None:
+    if len(rows := rows.dropna(subset=measure)):
         quartiles = rows.groupby(axis)[measure].quantile(np.array([0.25, 0.5, 0.75])).unstack()
-        axes.plot(quartiles[0.5], label=label, **style(index))
-        shade = {"color": style(index)["color"], "alpha": 0.13, "linewidth": 0}
-        axes.fill_between(quartiles.index, quartiles[0.25], quartiles[0.75], **shade)
+        # Series stand a little apart, so that their bars do not hide each other.
+        aside = offset_copy(axes.transData, axes.figure, x=2.0 * index, units="points")
+        look = style(index)
+        axes.plot(quartiles[0.5], label=label, transform=aside, **look)
+        axes.vlines(quartiles.index, quartiles[0.25], quartiles[0.75], look["color"], lw=0.8, transform=aside)
+        axes.update_datalim([(value, end) for value, ends in quartiles.iterrows() for end in ends])
+        axes.margins(x=0.1)
 
 
 def _draw_costs(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
@@ -99,8 +104,8 @@ def _draw_costs(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
     for axes, (axis, rows) in zip(row, sweeps.items(), strict=True):
         for index, problem in enumerate(problems):
             label = "miqcp (exact)" if problem == "miqcp" else problem
-            _band(axes, rows[rows.problem == problem], axis, "ratio", label, index)
-    legend(canvas, 3 if len(sweeps) == 1 else 5)
+            _quartiles(axes, rows[rows.problem == problem], axis, "ratio", label, index)
+    legend(canvas, 6)
 
 
 def _draw_risks(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
@@ -112,19 +117,23 @@ def _draw_risks(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
             shares = (proved[measure] / proved.delta).groupby([proved.problem, proved[axis]]).mean()
             for index, problem in enumerate(problems):
                 if problem in shares.index:
-                    axes.plot(shares[problem], label=problem, fillstyle="none", **style(index))
-    legend(canvas, 3 if len(sweeps) == 1 else 5)
+                    # Later marks are smaller, so that series that coincide all show.
+                    size = 3 + 1.3 * (len(problems) - 1 - index)
+                    axes.plot(
+                        shares[problem], label=problem, ms=min(size, 9), fillstyle="none", **style(index)
+                    )
+    legend(canvas, 6)
 
 
 def _draw_root_gaps(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
     (row,) = _sweep_panels(canvas, sweeps, "root gap")
     for axes, (axis, rows) in zip(row, sweeps.items(), strict=True):
-        _band(axes, rows, axis, "root_gap", "miqcp", problems.index("miqcp"))
+        _quartiles(axes, rows, axis, "root_gap", "miqcp", problems.index("miqcp"))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     row[0].set_ylim(bottom=-0.02)
 
 
-_QUARTILES = "Lines are medians over instances and applicants; bands span the middle half."
+_QUARTILES = "Lines are medians over instances and applicants; bars span the middle half."
 _FIGURES = (
     ("tightness", "ratio", _draw_costs, 2.8, f"Each formulation's cost over the exact optimum. {_QUARTILES}"),
     (
