@@ -1,43 +1,145 @@
 """From training rows to the balls of future models."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kdrra_opt.core.validation import Floats, Ints
+from kdrra_opt.core.errors import InputError
+from kdrra_opt.core.validation import MAX_ATOMS, Bools, Floats, as_matrix, as_vector
 from kdrra_opt.kernels.ball import MMDBall, Shift, build_balls
 from kdrra_opt.kernels.kernel import Kernel
-from kdrra_opt.shifts.draws import future_draws
+from kdrra_opt.shifts.atoms import lift_needed
+from kdrra_opt.shifts.bayes import posterior_predictive
+from kdrra_opt.shifts.radius import calibrated_radius, concentration_radius
+from kdrra_opt.shifts.recipes import Recipes
 from kdrra_opt.shifts.refits import Refit
 from kdrra_opt.shifts.settings import ShiftSettings
 
+# The score that the best point within the rows' range keeps on every atom of a recipe.
+_ROOM = {"stress": 1.5, "weaken": 1.5, "evidence": 1.0}
+
 
 def future_balls(
-    X: Floats,
-    y: Ints,
+    X: Any,
+    y: Any,
     nominal: Floats,
     refit: Refit,
     settings: ShiftSettings | None = None,
     *,
     recent: Any = None,
     groups: Any = None,
+    periods: Any = None,
+    linear: bool = True,
 ) -> tuple[MMDBall, ...]:
     """The balls for ``Instance``. ``refit`` retrains on row numbers of ``X``; label 1 is the desired class.
 
-    ``recent`` is a mask of the rows from after the shift, and ``groups`` each row's period or group.
+    ``recent`` is a mask of the rows from after the shift. ``groups``, or ``periods`` if they have an order,
+    label the other rows (recent ones may have any label). Each gives one ball, in sorted order, and
+    ``recent`` the last. Models that are not ``linear`` may be any vectors that can be averaged.
     """
     settings = settings or ShiftSettings()
-    [draws] = future_draws(X, y, settings, recent=recent, groups=groups)
-    samples, synthetic = refit(draws.samples), refit(draws.synthetic)
-    rivals = len(nominal) // (X.shape[1] + 1)
-    transform = score_transform(X, rivals) if settings.geometry == "scores" else None
-    kernel = Kernel(settings.kernel, settings.gamma, transform)
-    return build_balls([Shift(samples, synthetic, float(settings.radius))], kernel, len(nominal))
+    X = as_matrix(X, "X")
+    y = as_vector(y, "y", len(X)).astype(np.int64)
+    recent = np.zeros(len(y), bool) if recent is None else as_vector(recent, "recent", len(y)) > 0
+    if len(np.unique(y[~recent] == 1)) < 2:
+        raise InputError("the rows that are not recent must hold both the desired class and another")
+    evidence = _group_masks(groups, periods, ~recent, settings) + ([recent] if recent.any() else [])
+    rng = np.random.default_rng(settings.seed)
+    recipes = Recipes(X, y, np.flatnonzero(~recent), refit, len(nominal), linear, rng)
+    auto = "evidence" if recent.any() else "evidence+stress" if evidence else "stress"
+    shifts = [
+        (recipes.samples(settings.samples, settings.fraction, rows), rows) for rows in evidence or [None]
+    ]
+    before = []
+    if settings.radius == "calibrated" and len(evidence) == 1:
+        before = [recipes.samples(settings.samples, settings.fraction, None)]
+    return _balls(recipes, nominal, shifts, settings, auto, before, ordered=groups is None)
+
+
+def sampled_balls(
+    X: Any, nominal: Floats, samples: Any, settings: ShiftSettings | None = None
+) -> tuple[MMDBall, ...]:
+    """The ball around linear models that the user has sampled. Nothing is retrained."""
+    settings = settings or ShiftSettings()
+    X, samples = as_matrix(X, "X"), as_matrix(samples, "samples", len(nominal))
+    every = np.arange(len(X))
+    recipes = Recipes(X, every[:0], every, None, len(nominal), True, np.random.default_rng(settings.seed))
+    return _balls(recipes, nominal, [(samples, None)], settings, "perturb", [], ordered=True)
 
 
 def score_transform(X: Floats, rivals: int = 1) -> Floats:
     """T such that ``|T (a - b)|`` is the root mean square gap between two models' scores on the rows."""
-    mean = X.mean(axis=0)
-    factor = np.linalg.qr(X - mean, mode="r") / np.sqrt(len(X))
-    block = np.block([[factor, np.zeros((len(factor), 1))], [mean, 1.0]])
-    return np.kron(np.eye(rivals), block)
+    mean, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0.0)
+    standard = (X - mean) / np.where(spread > 0, spread, np.inf)
+    # The symmetric root is the one factor that is unique, so every kernel is free of units, not just radial ones.
+    values, vectors = np.linalg.eigh(standard.T @ standard / len(X))
+    root = (vectors * np.sqrt(np.where(values > 1e-12, values, 0.0))) @ vectors.T
+    return np.kron(np.eye(rivals), np.block([[root * spread, np.zeros((len(root), 1))], [mean, 1.0]]))
+
+
+def _balls(
+    recipes: Recipes,
+    nominal: Floats,
+    shifts: list[tuple[Floats, Bools | None]],
+    settings: ShiftSettings,
+    auto: str,
+    before: list[Floats],
+    ordered: bool,
+) -> tuple[MMDBall, ...]:
+    """``shifts`` pairs samples with their evidence; ``before`` is any history that has no ball."""
+    X, names = recipes.X, settings.atoms.replace("auto", auto).split("+")
+    by_scores = recipes.linear and settings.geometry == "scores"
+    transform = score_transform(X, len(nominal) // (X.shape[1] + 1)) if by_scores else None
+    kernel = Kernel(settings.kernel, settings.gamma, transform)
+    parts = []
+    for samples, evidence in shifts:
+        synthetic = recipes.synthetic(names, settings.synthetic, samples, evidence)
+        if settings.strength != 1:
+            synthetic = samples.mean(axis=0) + settings.strength * (synthetic - samples.mean(axis=0))
+        parts.append(Shift(samples, synthetic))
+    if recipes.linear and settings.synthetic and (room := max(_ROOM.get(name, 0) for name in names)):
+        lift = lift_needed(np.vstack([part.synthetic for part in parts]), nominal, X[recipes.source], room)
+        parts = [part._replace(synthetic=part.synthetic + lift) for part in parts]
+    if settings.center == "bayes":
+        predictive = [
+            posterior_predictive(part.samples, kernel, settings.samples, recipes.rng) for part in parts
+        ]
+        parts = [part._replace(samples=drawn) for part, drawn in zip(parts, predictive, strict=True)]
+    balls = build_balls(parts, kernel, len(nominal))
+
+    radius = settings.radius
+    if radius == "calibrated":
+        history = [*before, *(ball.samples for ball in balls)]
+        radius = calibrated_radius(history, balls[0].kernel, settings.confidence, ordered)
+    elif isinstance(radius, str):
+        at_once = len(balls) if radius == "corollary-4.9" else 1
+        radius = concentration_radius(balls[0].n_samples, settings.confidence, at_once)
+    return tuple(replace(ball, radius=float(radius)) for ball in balls)
+
+
+def _group_masks(groups: Any, periods: Any, source: Bools, settings: ShiftSettings) -> list[Any]:
+    if groups is not None and periods is not None:
+        raise InputError("give groups or periods, not both")
+    field, labels = ("periods", periods) if groups is None else ("groups", groups)
+    if labels is None:
+        return []
+    labels = np.asarray(labels)
+    if labels.shape not in (source.shape, (np.count_nonzero(source),)):
+        raise InputError(f"{field} needs one label for each row, not shape {labels.shape}")
+    codes = np.full(len(source), -1)
+    codes[source], names = ordered_labels(labels[source] if len(labels) == len(source) else labels, field)
+    most = MAX_ATOMS // (settings.samples + settings.synthetic) - (not source.all())
+    if not 2 <= len(names) <= most:
+        raise InputError(f"{field} must have between 2 and {most} different labels, not {len(names):,}")
+    return [codes == code for code in range(len(names))]
+
+
+def ordered_labels(labels: Any, field: str) -> tuple[Any, list[Any]]:
+    """Each label's rank, and the distinct labels in that order."""
+    import pandas as pd
+
+    codes, names = pd.factorize(pd.Series(labels), sort=True)
+    if (codes < 0).any():
+        raise InputError(f"{field} is missing in row {codes.argmin()}")
+    return codes, names.tolist()

@@ -1,30 +1,17 @@
-"""Which rows each future model is trained on. A draw is an array of row numbers, and suits any model type."""
+"""Which rows each future model is trained on. A draw is an array of row numbers, and suits any model type.
 
-from typing import Any, NamedTuple
+Labels are whole numbers from 0, and 1 is the desired class.
+"""
 
 import numpy as np
 
-from kdrra_opt.core.validation import Floats, Ints
-from kdrra_opt.shifts.settings import ShiftSettings
+from kdrra_opt.core.validation import Bools, Floats, Ints
 
 _LEAST_PER_CLASS = 2
-
-
-class Draws(NamedTuple):
-    """The draws of one shift: those whose refits form its centre, and those for its synthetic atoms."""
-
-    samples: list[Ints]
-    synthetic: list[Ints]
-
-
-def future_draws(
-    X: Floats, y: Ints, settings: ShiftSettings, *, recent: Any = None, groups: Any = None
-) -> list[Draws]:
-    """The draws of every shift, with the arguments of ``future_balls``."""
-    rng = np.random.default_rng(settings.seed)
-    return [
-        Draws(subsamples(y, settings.samples, settings.fraction, rng), tilted(X, y, settings.synthetic, rng))
-    ]
+_LEAST_ROWS = 30
+_LEAN_SHARE = 0.55  # what is left of the desired class's share
+_LEAN_INFORMATION = 0.2
+_PRIOR_ROWS = 80  # the other rows count as much as this many rows of evidence
 
 
 def subsamples(y: Ints, count: int, fraction: float, rng: np.random.Generator) -> list[Ints]:
@@ -33,15 +20,61 @@ def subsamples(y: Ints, count: int, fraction: float, rng: np.random.Generator) -
     return with_every_class([rng.choice(len(y), size, replace=False) for _ in range(count)], y, rng)
 
 
-def tilted(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
-    """A tenth of the rows, drawn with a random lean along one feature and towards some classes."""
-    classes, draws = np.unique(y, return_inverse=True)[1], []
-    for column in X.T[rng.integers(X.shape[1], size=count)]:
-        feature = ((column - column.mean()) / (column.std() or 1)).clip(-2, 2)
-        lean = rng.normal(size=classes.max() + 1) / np.sqrt(8)
-        weights = np.exp(rng.normal() * feature + lean[classes])
-        draws.append(rng.choice(len(y), max(len(y) // 10, 30), p=weights / weights.sum()))
+def small(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """A twentieth of the rows."""
+    return subsamples(y, count, min(max(0.05, _LEAST_ROWS / len(y)), 0.8), rng)
+
+
+def subpopulations(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """The third of the rows that lies lowest or highest in one random feature."""
+    draws = []
+    for column in rng.integers(X.shape[1], size=count):
+        shuffled = rng.permutation(len(y))
+        order = np.argsort(rng.choice([-1, 1]) * X[shuffled, column], kind="stable")
+        draws.append(shuffled[order[: max(len(y) // 3, _LEAST_ROWS)]])
     return with_every_class(draws, y, rng)
+
+
+def tilted(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """A tenth of the rows, drawn with a random tilt along one feature and between the classes."""
+    draws = []
+    for column in rng.integers(X.shape[1], size=count):
+        values = X[:, column]
+        feature = ((values - values.mean()) / (values.std() or 1)).clip(-2, 2)
+        weights = np.exp(rng.normal() * feature + rng.normal() * (y == 1) / 2)
+        draws.append(rng.choice(len(y), max(len(y) // 10, _LEAST_ROWS), p=weights / weights.sum()))
+    return with_every_class(draws, y, rng)
+
+
+def lean(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Lean times: the desired class is rarer, and the rows hold a fifth of today's information.
+
+    Information is measured as rows times the variance of the label, so a rare class keeps enough members.
+    """
+    now = (y == 1).mean()
+    share = _LEAN_SHARE * now
+    size = len(y) * _LEAN_INFORMATION * now * (1 - now) / (share * (1 - share))
+    return _stratified(y, np.ones(len(y)), share, max(round(size), _LEAST_ROWS), count, rng)
+
+
+def blended(
+    y: Ints, evidence: Bools, count: int, rng: np.random.Generator, *, adverse: bool = False
+) -> list[Ints]:
+    """Rows like the ``evidence``: its class balance, with the other rows as a prior within each class.
+
+    ``adverse`` draws are a quarter of the size, and lower the desired class's odds by one standard error.
+    """
+    seen = np.count_nonzero(evidence)
+    share = (np.count_nonzero(y[evidence] == 1) + (y == 1).mean()) / (seen + 1)
+    size = max(2 * seen, (len(y) - seen) // 10, _LEAST_ROWS)
+    weights = evidence.astype(float)
+    for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
+        others = side & ~evidence
+        weights[others] = _PRIOR_ROWS * side_share / max(np.count_nonzero(others), 1)
+    if adverse:
+        error = 1 / np.sqrt(max(seen * share * (1 - share), 1))
+        share /= share + (1 - share) * np.exp(error)
+    return _stratified(y, weights, share, min(size if adverse else 4 * size, 2 * len(y)), count, rng)
 
 
 def with_every_class(draws: list[Ints], y: Ints, rng: np.random.Generator) -> list[Ints]:
@@ -54,3 +87,14 @@ def with_every_class(draws: list[Ints], y: Ints, rng: np.random.Generator) -> li
         extra = [rng.choice(members[label], lacking[label]) for label in np.flatnonzero(lacking > 0)]
         complete.append(np.concatenate([rows, *extra]))
     return complete
+
+
+def _stratified(
+    y: Ints, weights: Floats, share: float, size: int, count: int, rng: np.random.Generator
+) -> list[Ints]:
+    """Draws with replacement, in which the desired class has exactly its ``share``."""
+    desired = round(share * size)
+    sides = []
+    for side, rows in [(y == 1, desired), (y != 1, size - desired)]:
+        sides.append(rng.choice(np.flatnonzero(side), (count, rows), p=weights[side] / weights[side].sum()))
+    return with_every_class(list(rng.permuted(np.hstack(sides), axis=1)), y, rng)

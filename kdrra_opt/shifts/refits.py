@@ -44,27 +44,29 @@ class LogisticRefit:
         return self._uncentered(self._whole[0])
 
     def __call__(self, draws: Sequence[Ints]) -> Floats:
+        counts = (np.bincount(rows, minlength=len(self._labels)).astype(float) for rows in draws)
+        return np.array([self.weighted(weights) for weights in counts])
+
+    def weighted(self, weights: Floats, penalty: Floats | float = 1.0) -> Floats:
+        """One fit with a weight for each row, and the ridge of each column multiplied by ``penalty``."""
         start, curvature = self._whole
-        models = np.empty((len(draws), len(start)))
-        for model, rows in zip(models, draws, strict=True):
-            counts = np.bincount(rows, minlength=len(self._labels))
-            share = len(rows) / len(counts)
-            model[:] = self._uncentered(
-                self._newton(counts, start, share * curvature if share > 0.5 else None)
-            )
-        return models
+        share = weights.sum() / len(weights)
+        ridge = np.append(self._ridge[:-1] * penalty, 0.0)
+        return self._uncentered(
+            self._newton(weights, ridge, start, share * curvature if share > 0.5 else None)
+        )
 
     @cached_property
     def _whole(self) -> tuple[Floats, Floats]:
-        counts = np.ones(len(self._labels), np.int64)
-        model = self._newton(counts, np.zeros(len(self._ridge)), None)
+        counts = np.ones(len(self._labels))
+        model = self._newton(counts, self._ridge, np.zeros(len(self._ridge)), None)
         return model, _curvature(self._design, counts, _sigmoid(self._design @ model))
 
     def _uncentered(self, model: Floats) -> Floats:
         return np.append(model[:-1], model[-1] - model[:-1] @ self._mean)
 
-    def _newton(self, counts: Ints, model: Floats, curvature: Floats | None) -> Floats:
-        design, labels, ridge = self._design, self._labels, self._ridge
+    def _newton(self, counts: Floats, ridge: Floats, model: Floats, curvature: Floats | None) -> Floats:
+        design, labels = self._design, self._labels
         if 2 * np.count_nonzero(counts) < len(counts):
             used = np.flatnonzero(counts)
             design, labels, counts = design[used], labels[used], counts[used]
@@ -98,7 +100,7 @@ def _sigmoid(scores: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(scores / 2)
 
 
-def _curvature(design: Floats, counts: Ints, chance: Floats) -> Floats:
+def _curvature(design: Floats, counts: Floats, chance: Floats) -> Floats:
     weighted = design * np.sqrt(counts * np.maximum(chance * (1 - chance), 1e-12))[:, None]
     return weighted.T @ weighted
 

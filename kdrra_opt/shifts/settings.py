@@ -8,7 +8,10 @@ from kdrra_opt.kernels.kernel import Kernel
 
 DELTA = 0.05
 CENTERS = ("empirical", "bayes")
-ATOMS = ("auto", "stress", "small", "subpopulation", "tilt", "perturb", "convex", "boundary", "none")
+ATOMS = (
+    *("auto", "stress", "evidence", "lean", "weaken", "small", "subpopulation", "tilt"),
+    *("perturb", "convex", "boundary", "none"),
+)
 RADII = ("theorem-4.8", "corollary-4.9", "theorem-5.6", "calibrated")
 GEOMETRIES = ("scores", "parameters")
 
@@ -17,7 +20,8 @@ GEOMETRIES = ("scores", "parameters")
 class ShiftSettings:
     """Each ball has ``samples`` refits on a ``fraction`` of the rows, and ``synthetic`` atoms.
 
-    ``atoms`` names their recipe, or several joined by ``+``. A named ``radius`` holds at ``confidence``.
+    ``atoms`` names their recipe, or several joined by ``+``, and ``strength`` scales their distance from
+    the samples. A named ``radius`` holds at ``confidence``.
     The kernel compares models by their ``scores`` on the rows, or by their ``parameters`` as the paper does.
     """
 
@@ -26,6 +30,7 @@ class ShiftSettings:
     samples: int = 100
     synthetic: int = 100
     fraction: float = 0.8
+    strength: float = 1.0
     radius: float | str = 0.1
     confidence: float = 0.95
     kernel: str = "rbf"
@@ -45,6 +50,7 @@ class ShiftSettings:
                 raise unknown_name(field, name, choices)
         atoms = as_count(self.samples, "samples") + as_count(self.synthetic, "synthetic", least=0)
         check_limit("samples and synthetic atoms", atoms, MAX_ATOMS)
+        as_number(self.strength, "strength", least=0)
         as_probability(self.fraction, "fraction")
         as_probability(self.confidence, "confidence")
         as_count(self.seed, "seed", least=0)
