@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -12,7 +13,8 @@ from kdrra_opt.classifiers.encoding import Encoding
 from kdrra_opt.core.actions import ActionSet
 from kdrra_opt.core.result import Result
 from kdrra_opt.core.settings import Settings
-from kdrra_opt.core.validation import Floats
+from kdrra_opt.core.validation import Bools, Floats, Ints
+from kdrra_opt.shifts.settings import ShiftSettings
 
 
 class Rows(NamedTuple):
@@ -27,8 +29,8 @@ class Rows(NamedTuple):
 class Task:
     """Everything that ``fit`` was told, checked. A setting that is None takes the route's default.
 
-    ``groups`` or ``periods`` has one label for each source row, and ``models`` are the user's own future
-    models. ``future`` holds the settings of whatever makes future models.
+    ``groups`` or ``periods`` has one label for each source row. ``models`` are the
+    user's own future models, and ``future`` the fields of ShiftSettings that the user set.
     """
 
     decision: Decision
@@ -46,6 +48,29 @@ class Task:
     future: Mapping[str, Any]
     seed: int
     jobs: int
+    progress: bool = False
+
+    def stacked(self) -> tuple[Rows, Ints, Bools | None]:
+        """The source and recent rows, their classes with 1 for the desired one, and which are recent."""
+        rows, recent = self.source, None
+        if self.recent is not None:
+            table = pd.concat([rows.table, self.recent.table], ignore_index=True)
+            rows = Rows(
+                table, *(np.concatenate(pair) for pair in zip(rows[1:], self.recent[1:], strict=True))
+            )
+            recent = np.arange(len(table)) >= len(self.source.table)
+        order = [label for label in self.decision.classes if label != self.decision.desired]
+        order.insert(1, self.decision.desired)
+        return rows, pd.Index(order).get_indexer(rows.labels), recent
+
+    def shift_settings(self) -> ShiftSettings:
+        named = {
+            "radius": self.radius,
+            "gamma": self.gamma,
+            "center": "bayes" if self.method == "bkdrra" else None,
+        }
+        chosen = {name: value for name, value in named.items() if value is not None}
+        return ShiftSettings(**{"seed": self.seed, **self.future, **chosen})
 
 
 class Route(Protocol):

@@ -12,6 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from kdrra_opt.classifiers.encoding import find_level
+from kdrra_opt.classifiers.pipelines import flat_steps
 from kdrra_opt.core.errors import InputError, UnsupportedModelError
 from kdrra_opt.core.validation import Bools, Floats, as_probability
 
@@ -49,13 +50,22 @@ class Decision:
 
     def inputs(self, table: pd.DataFrame) -> Any:
         """``table`` as the model takes it."""
+        table = self.complete(table)
+        return table if all(isinstance(name, str) for name in table) and self._named else table.to_numpy()
+
+    def complete(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The model's columns, in its order."""
         absent: Mapping[Hashable, Any] = {
             name: self.example[name].array.repeat(len(table)) for name in self.example if name not in table
         }
         if absent:
             table = pd.concat([table, pd.DataFrame(absent, index=table.index)], axis=1)
         table = table[self.example.columns]
-        return table if all(isinstance(name, str) for name in table) and self._named else table.to_numpy()
+        for name, dtype in table.dtypes.items():
+            # A column that is all missing is read as numbers, which an encoder of text refuses.
+            if dtype.kind == "f" and self.example[name].dtype.kind == "O" and table[name].isna().all():
+                table = table.astype({name: object})
+        return table
 
     def accepts(self, table: pd.DataFrame) -> Bools:
         if not len(table):
@@ -101,7 +111,7 @@ class Decision:
 
     def _unwrap(self, model: Any) -> list[Any]:
         if isinstance(model, Pipeline):
-            steps = [step for _, step in model.steps if step not in (None, "passthrough")]
+            steps = flat_steps(model)
             return [*steps[:-1], *self._unwrap(steps[-1])]
         if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
             if self._by_predict:
@@ -130,5 +140,7 @@ def find_label(label: Any, classes: list[Any]) -> int:
     if label is None and len(classes) == 2 and classes in ([0, 1], [-1, 1]):
         return 1
     if label is None:
-        raise InputError(f"desired_class must say which label is wanted: {', '.join(map(repr, classes))}")
+        raise InputError(
+            f"say which label is desired (desired_class, or --desired): {', '.join(map(repr, classes))}"
+        )
     return find_level("label", classes, label)

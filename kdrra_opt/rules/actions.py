@@ -8,7 +8,7 @@ import numpy as np
 
 from kdrra_opt.classifiers.encoding import Encoding
 from kdrra_opt.core.errors import InputError, unknown_name
-from kdrra_opt.core.region import Region
+from kdrra_opt.core.region import ROW_TOLERANCE, Region
 from kdrra_opt.core.validation import Bools, Floats, Ints
 from kdrra_opt.rules.builder import RegionBuilder, combined
 from kdrra_opt.rules.features import Feature, Levels, Number, Seen, level_positions
@@ -63,14 +63,29 @@ class RuleSet:
     def cost(self, before: Floats, after: Floats, rows: Ints | None = None) -> Floats:
         return np.linalg.norm(self.costs(before, after, rows), 2 if self.rules["cost"] == "l2" else 1, axis=1)
 
-    def broken(self, before: Floats, after: Floats, rows: Ints | None = None) -> list[list[str]]:
-        """The names of the rules that each move breaks, judged in the user's units and without a region."""
+    def broken(
+        self, before: Floats, after: Floats, rows: Ints | None = None, tolerance: float = ROW_TOLERANCE
+    ) -> list[list[str]]:
+        """The names of the rules that each move breaks, judged in the user's units and without a region.
+
+        A linear link may be off by ``tolerance`` times the ranges of its terms.
+        """
         names: list[list[str]] = [[] for _ in before]
         for rules, chosen in self._groups(len(before), rows):
-            for name, broken in rules._breaches(before[chosen], after[chosen]):
+            for name, broken in rules._breaches(before[chosen], after[chosen], tolerance):
                 for row in chosen[broken]:
                     names[row].append(name)
         return names
+
+    def tidy(self, before: Floats, after: Floats, digits: int | None, rows: Ints) -> Floats:
+        """A solver's values as a person would write them, with real moves rounded up to ``digits``."""
+        tidied = after.copy()
+        for rules, chosen in self._groups(len(before), rows):
+            for place, feature in enumerate(rules.features):
+                moved = chosen[np.abs(after[chosen, place] - before[chosen, place]) > 0]
+                if isinstance(feature, Number) and len(moved):
+                    tidied[moved, place] = feature.tidy(before[moved, place], after[moved, place], digits)
+        return tidied
 
     def _bind(self, rules: Rules) -> None:
         self.rules = rules
@@ -114,14 +129,14 @@ class RuleSet:
                 combined((1.0, test.indicator(builder)) for test in movable), low=len(movable) - limit
             )
 
-    def _breaches(self, before: Floats, after: Floats) -> Iterator[tuple[str, Bools]]:
+    def _breaches(self, before: Floats, after: Floats, tolerance: float) -> Iterator[tuple[str, Bools]]:
         filled = np.isnan(before) != np.isnan(after)
         for place, feature in enumerate(self.features):
             yield f"{feature.where}.missing", filled[:, place]
             for key, broken in feature.breaches(before[:, place], after[:, place]).items():
                 yield f"{feature.where}.{key}", broken
         for name, link in self.links.items():
-            yield name, link.broken(before, after)
+            yield name, link.broken(before, after, tolerance)
         changes = ((np.abs(after - before) > 0) | filled).sum(axis=1)
         yield "max_changes", changes > self.rules.get("max_changes", len(self.features))
 

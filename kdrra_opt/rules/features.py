@@ -14,6 +14,8 @@ from kdrra_opt.rules.builder import ONE, TOLERANCE, RegionBuilder, Terms
 from kdrra_opt.rules.percentiles import add_piecewise_cost, percentile_knots
 from kdrra_opt.rules.schema import KINDS, as_choice, as_list, as_table
 
+_NOISE = 1e-7  # a move below this share of the range is a solver's rounding
+
 
 class Seen:
     """What the data say about a column of numbers, or of the positions of levels."""
@@ -88,20 +90,27 @@ class Feature:
         move, slack = end - start, self.slack
         if self.frozen:
             return {"frozen": np.abs(move) > 0}
-        steps = move / self.step if self.step else 0.0 * move
         return {
             "min": end < self.min,
             "max": end > self.max,
             "direction": move * {"up": -1, "down": 1, "any": 0}[self.direction] > 0,
             "max_move": np.abs(move) > self.max_move + slack,
-            "step": np.abs(steps - steps.round()) * self.step > slack,
+            "step": self.off_step(start, end),
         }
+
+    def off_step(self, before: Floats, after: Floats) -> Any:
+        return np.abs(_on_grid(after, self.step, before) - after) > self.slack
+
+    @property
+    def single(self) -> bool:
+        """Whether the table holds this column in single precision."""
+        return str(self.column.dtype).lower() == "float32"
 
     @property
     def slack(self) -> float:
         """Positions this close count as equal."""
-        single = getattr(self.column.dtype, "itemsize", 8) < 8 and self.kind == "real"
-        return TOLERANCE * self.column.scale + self.seen.noise * (2e8 if single else 1)
+        slack = TOLERANCE * self.column.scale + self.seen.noise * (2e8 if self.single else 1)
+        return slack if self.kind == "real" else min(slack, 1e-3)
 
     def missing(self, builder: RegionBuilder) -> bool:
         return self.column.optional and builder.origin[self.column.start + self.column.width - 1] > 0.5
@@ -131,21 +140,42 @@ class Number(Feature):
         if stray := entries.keys() & {"allowed", "levels"}:
             raise InputError(f'{self.where}.{min(stray)} needs kind = "categorical" or "ordinal"')
 
-    def grid(self, own: float) -> tuple[float, float]:
-        """The step (0 for none) and a value on it, for an applicant who has ``own``."""
-        if self.kind == "integer" and abs(own - round(own)) > self.slack:
-            return (self.step or 1.0, round(own)) if "kind" in self.entries else (self.step, own)
-        return self.step or float(self.kind == "integer"), own
+    def grid(self, own: Any) -> tuple[Any, Any]:
+        """The step (0 for none) and a value on it, for applicants who have ``own``.
 
-    def breaches(self, before: Floats, after: Floats) -> dict[str, Any]:
-        if self.frozen or self.kind == "real":
-            return super().breaches(before, after)
-        broken = super().breaches(before, after)
-        whole = (before % 1 == 0) | ("kind" in self.entries)
-        if self.step:
-            broken["step"] = np.abs(after - np.where(whole, before.round(), before)) / self.step
-            broken["step"] = np.abs(broken["step"] - broken["step"].round()) * self.step > self.slack
-        return broken | {"kind": whole & (after % 1 > 0)}
+        A fraction in a column that only the data suggest is whole stays free to be one.
+        """
+        if self.kind == "real":
+            return self.step, own
+        nearest = (own + 0.5) // 1
+        whole = (abs(own - nearest) <= self.slack) | ("kind" in self.entries)
+        return self.step or 1.0 * whole, nearest * whole + own * (1 - whole)
+
+    def off_step(self, before: Floats, after: Floats) -> Any:
+        step, anchor = self.grid(before)
+        return np.abs(_on_grid(after, step, anchor) - after) > self.slack
+
+    def tidy(self, before: Floats, after: Floats, digits: int | None) -> Floats:
+        step, anchor = self.grid(before)
+        values = _on_grid(after, step, anchor)
+        if digits is not None:
+            move = after - before
+            unit = 10.0 ** (np.floor(np.log10(np.abs(move))) + 1 - digits)
+            further = np.sign(move) * np.ceil(np.sign(move) * after / unit - 1e-4) * unit
+            further = np.where(np.abs(move) < _NOISE * self.column.scale, before, further)
+            values = np.where(step > 0, values, further)
+        size = max(abs(self.seen.low), abs(self.seen.high), self.column.scale)
+        decimals = max(13 - math.ceil(math.log10(size)), 0)
+        values = np.where(values == before, before, values.round(decimals))  # 0.3, not 0.30000000000000004
+        low = self.min if self.min > -math.inf else np.minimum(min(self.seen.low, self.max), before)
+        high = self.max if self.max < math.inf else np.maximum(max(self.seen.high, self.min), before)
+        low, high = np.maximum(low, before - self.max_move), np.minimum(high, before + self.max_move)
+        values = values.clip(low, high)
+        if self.single:
+            near = values.astype(np.float32)
+            inward = np.nextafter(near, np.where(near < low, np.inf, -np.inf).astype(np.float32))
+            values = np.where((near < low) | (near > high), inward, near)
+        return values
 
     def release(self, builder: RegionBuilder) -> None:
         column, j = self.column, self.column.start
@@ -161,7 +191,13 @@ class Number(Feature):
         high = min(high, own if self.direction == "down" else own + reach)
         value = own * column.scale + column.offset
         step, anchor = self.grid(value)
-        builder.free(j, low, high, step / column.scale, own if anchor == value else column.place(anchor))
+        builder.free(
+            j,
+            low,
+            high,
+            step / column.scale,
+            own if abs(anchor - value) <= self.slack else column.place(anchor),
+        )
         if self.percentile:
             knots, shares = self.seen.knots
             add_piecewise_cost(builder, j, column.place(knots), shares, self.up, self.down)
@@ -202,7 +238,7 @@ class Levels(Feature):
     def require_order(self, where: str) -> None:
         if not self.ranked:
             raise InputError(
-                f'{where} needs an order: give {self.column.name!r} kind = "ordinal" and its levels, lowest first'
+                f'{where} needs an order: give {self.column.name!r} kind = "ordinal" and its levels'
             )
 
     def index(self, level: Any) -> int:
@@ -257,6 +293,13 @@ class Levels(Feature):
                 for source, targets in as_table(allowed, where).items()
             }
         return dict.fromkeys(range(len(self.ladder)), frozenset(map(self.index, as_list(allowed, where))))
+
+
+def _on_grid(values: Floats, step: Any, anchor: Floats) -> Floats:
+    """The nearest values on the grid; a step of 0 allows any."""
+    return np.where(
+        step > 0, anchor + np.round((values - anchor) / np.where(step > 0, step, 1.0)) * step, values
+    )
 
 
 def level_positions(column: Column) -> Floats:

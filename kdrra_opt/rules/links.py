@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from kdrra_opt.core.errors import InputError
-from kdrra_opt.core.region import ROW_TOLERANCE
 from kdrra_opt.core.validation import Bools, Floats, as_number
 from kdrra_opt.rules.builder import ONE, TOLERANCE, RegionBuilder, Terms, combined
 from kdrra_opt.rules.features import Feature, Levels
@@ -95,7 +94,7 @@ class IfThen:
             for test in self.conclusions:
                 test.require(builder, escape)
 
-    def broken(self, before: Floats, after: Floats) -> Bools:
+    def broken(self, before: Floats, after: Floats, tolerance: float) -> Bools:
         def all_pass(tests: list[Test]) -> Any:
             return np.all(
                 [test.passes(before[:, test.place], after[:, test.place]) for test in tests], axis=0
@@ -133,14 +132,14 @@ class Linear:
             total = combined((factor, feature.terms(builder, self.relative)) for factor, feature in present)
             builder.row(total, self.low, self.high)
 
-    def broken(self, before: Floats, after: Floats) -> Bools:
+    def broken(self, before: Floats, after: Floats, tolerance: float) -> Bools:
         total, slack = np.zeros(len(before)), 0.0
         for place, feature, factor in self.terms:
             amount = feature.positions(after[:, place])
             if self.relative:
                 amount = np.nan_to_num(amount - feature.positions(before[:, place]))
             total += factor * amount
-            slack += abs(factor) * (feature.slack + 0.01 * ROW_TOLERANCE * feature.column.scale)
+            slack += abs(factor) * (feature.seen.noise + tolerance * feature.column.scale)
         return (total < self.low - slack) | (total > self.high + slack)
 
 

@@ -1,0 +1,183 @@
+"""The options for a user's own table, and ``kdrra solve --data``."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kdrra_opt.cli import options
+from kdrra_opt.core.errors import InputError, unknown_name
+from kdrra_opt.core.files import check_writable
+from kdrra_opt.core.validation import as_count
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kdrra_opt.advisor import RobustRecourse
+    from kdrra_opt.advisor.files import TableFiles
+    from kdrra_opt.core.settings import Settings
+
+_INPUTS = ("data", "rules", "applicants", "model", "recent", "actions")
+_MOST_EXPLAINED = 20
+
+
+def add_data_arguments(parser: ArgumentParser) -> Any:
+    """The table, its model and its rules. Returns the group, for a subcommand's own options."""
+    group = parser.add_argument_group("your own table")
+    group.add_argument("--data", metavar="FILE", help="training rows: CSV, TSV, Excel or Parquet")
+    group.add_argument("--target", metavar="COLUMN", help="the column of labels")
+    group.add_argument("--desired", metavar="VALUE", help="the label that applicants want")
+    group.add_argument("--rules", metavar="FILE", help="a TOML file; kdrra rules prints one to edit")
+    group.add_argument("--model", metavar="FILE", help="a skops file (default: logistic regression)")
+    group.add_argument("--threshold", type=float, metavar="P", help="accept at this probability")
+    group.add_argument("--id", metavar="COLUMN", help="the column that names each row (default: detected)")
+    group.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="not a feature")
+    group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 where it is unclear")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--trust", action="append", default=[], metavar="TYPE", help="a type --model may hold")
+    group.add_argument(
+        "--allow-pickle", action="store_true", help="let --model be a pickle, which can run code"
+    )
+    return group
+
+
+def add_applicant_arguments(parser: ArgumentParser) -> Any:
+    group = add_data_arguments(parser)
+    group.add_argument("--applicants", metavar="FILE", help="default: the table's rejected rows")
+    group.add_argument("--recent", metavar="FILE", help="labelled rows from after a shift")
+    group.add_argument("--groups", metavar="COLUMN", help="one shift for each group of training rows")
+    group.add_argument("--periods", metavar="COLUMN", help="the same, for groups that have an order")
+    return group
+
+
+def add_table_arguments(parser: ArgumentParser) -> None:
+    group = add_applicant_arguments(parser)
+    group.add_argument("--alternatives", type=int, metavar="N", help="up to N different options for each")
+    group.add_argument("--explain", action="store_true", help="say why applicants have no advice")
+    group.add_argument("--tradeoff", metavar="FILE", help="a page of the first applicant's cost against risk")
+
+
+def load_problem(
+    arguments: Namespace, labels: Collection[str] = (), ignore: Collection[str] = ()
+) -> TableFiles:
+    """The files that the options name. ``labels`` are columns to keep; ``ignore`` are no features."""
+    for name in ("data", "target"):
+        if getattr(arguments, name) is None:
+            raise InputError(f"--{name} is needed: give --data FILE --target COLUMN --desired VALUE")
+    from kdrra_opt.advisor.files import TableFiles
+    from kdrra_opt.classifiers.defaults import load_model
+
+    saved = arguments.model
+    problem = TableFiles(
+        arguments.data,
+        arguments.target,
+        arguments.desired,
+        model=None if saved is None else load_model(Path(saved), arguments.trust, arguments.allow_pickle),
+        rules=arguments.rules,
+        identifier=arguments.id,
+        ignore=[*arguments.ignore, *ignore],
+        labels=labels,
+        decimal={"point": ".", "comma": ","}.get(arguments.decimal),
+        sheet=arguments.sheet,
+    )
+    for note in problem.notes:
+        print(f"kdrra: {note}", file=sys.stderr)
+    return problem
+
+
+def advisor_from(arguments: Namespace, settings: Settings, problem: TableFiles) -> RobustRecourse:
+    """The estimator that the options describe, not yet fitted."""
+    from kdrra_opt.advisor import RobustRecourse
+
+    return RobustRecourse(
+        problem.model,
+        problem.desired,
+        rules=problem.rules,
+        shifts=options.shift_options(arguments),
+        settings=settings,
+        progress=True,
+        random_state=arguments.seed,
+        **options.given(arguments, "method", "threshold", "delta", "jobs"),
+    )
+
+
+def prepare(
+    arguments: Namespace, settings: Settings, labels: Collection[str] = ()
+) -> tuple[TableFiles, RobustRecourse, pd.DataFrame]:
+    """The files, the fitted advisor, and the people: the applicants' file, or else the whole table."""
+    period = list(options.given(arguments, "groups", "periods").values())
+    in_table = list(labels) if arguments.applicants is None else []
+    problem = load_problem(arguments, [*period, *in_table], period)
+    people = problem.X if arguments.applicants is None else problem.read(arguments.applicants, list(labels))
+    known = [str(label) for label in people.index] if problem.rules["applicants"] else []
+    for label in problem.rules["applicants"].keys() - set(known):
+        raise unknown_name("applicant in the rules:", label, known)
+    recent = None if arguments.recent is None else problem.read_labelled(arguments.recent)
+    advisor = advisor_from(arguments, settings, problem)
+    advisor.fit(problem.X, problem.y, recent=recent, groups=arguments.groups, periods=arguments.periods)
+    return problem, advisor, people
+
+
+def check_outputs(arguments: Namespace, **suffixes: tuple[str, ...]) -> None:
+    """Refuse, before any work, an output that has the wrong type or would replace an input."""
+    taken = {Path(path).resolve(): name for name, path in options.given(arguments, *_INPUTS).items()}
+    for name, path in options.given(arguments, *suffixes).items():
+        if other := taken.get(Path(path).resolve()):
+            raise InputError(f"--{name} would overwrite {path}, the file of --{other}")
+        if Path(path).suffix.lower() not in suffixes[name]:
+            raise InputError(f"--{name}: {path} must end in {' or '.join(suffixes[name])}")
+        check_writable(path)
+
+
+def show(text: object) -> None:
+    """Print without the control characters that a table's own text could send to the terminal."""
+    print("".join(sign if sign.isprintable() or sign == "\n" else " " for sign in str(text)))
+
+
+def solve_table(arguments: Namespace, settings: Settings) -> None:
+    check_outputs(arguments, out=(".csv", ".json"), tradeoff=(".html",))
+    limit = None if arguments.limit is None else as_count(arguments.limit, "limit")
+    _, advisor, people = prepare(arguments, settings)
+    if arguments.applicants is None:
+        people = people[~advisor.task_.decision.accepts(people)]
+    people = people.iloc[:limit]
+    if arguments.alternatives is None or people.empty:
+        advice = advisor.recourse(people)
+    else:
+        advice = _with_alternatives(advisor, people, arguments.alternatives)
+    if arguments.out is not None:
+        advice.write(arguments.out)
+    counts = ", ".join(
+        f"{count:,} {status}" for status, count in advice.summary["status"].value_counts().items()
+    )
+    show(f"{arguments.data}: {len(people):,} applicants, delta = {advisor.route_.delta:g}")
+    show(f"\n{advice}\n\n{counts}")
+    print(
+        "The worst case bounds the chance of rejection for every distribution in the ball on the listed "
+        "future models. It says nothing of other models."
+    )
+    stuck = advice.applicants[advice.summary["status"].isin(["infeasible", "no-solution"]).to_numpy()]
+    if len(stuck) and not arguments.explain:
+        print("--explain gives those without advice their least risk, and the rules to relax.")
+    for row in range(min(len(stuck), _MOST_EXPLAINED) * arguments.explain):
+        one = stuck.iloc[[row]].set_axis(stuck.index.get_level_values(0)[[row]])
+        show(f"\nApplicant {one.index[0]}:\n{advisor.explain(one)}")
+    if arguments.tradeoff is not None:
+        advisor.tradeoff(people.iloc[:1]).write_report(arguments.tradeoff)
+
+
+def _with_alternatives(advisor: RobustRecourse, people: pd.DataFrame, count: int) -> Any:
+    import pandas as pd
+
+    from kdrra_opt.advisor import Advice
+
+    parts = [advisor.options(people.iloc[[row]], count) for row in range(len(people))]
+    labels = [
+        (label, option)
+        for label, part in zip(people.index, parts, strict=True)
+        for option in part.summary.index
+    ]
+    return Advice.joined(parts, pd.MultiIndex.from_tuples(labels, names=[people.index.name, "option"]))
