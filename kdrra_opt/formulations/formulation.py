@@ -8,10 +8,12 @@ import pyomo.environ as pyo
 
 from kdrra_opt.core.region import Region
 from kdrra_opt.core.settings import MARGIN, Settings
-from kdrra_opt.core.validation import Floats
+from kdrra_opt.core.validation import Floats, check_limit
 from kdrra_opt.formulations.action import action_model, score
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.kernels.ball import MMDBall
+
+MAX_MODEL_ATOMS = 3_000  # a model holds a dense triangle of the Gram matrix as Python objects
 
 
 class Source(NamedTuple):
@@ -51,6 +53,7 @@ class Formulation:
     evaluates = False
 
     def build(self, instance: Instance, region: Region, settings: Settings) -> Any:
+        _check_size(instance)
         model = action_model(region, settings.formulation)
         model.source = Source(instance, region, settings)
         model.margin = pyo.Param(initialize=MARGIN, mutable=True)
@@ -90,6 +93,7 @@ class Evaluation(Formulation):
     evaluates = True
 
     def build(self, instance: Instance, region: Region, settings: Settings) -> Any:
+        _check_size(instance)
         model = pyo.ConcreteModel(settings.formulation)
         model.source = Source(instance, region, settings)
         point = region.origin[: region.dimension]
@@ -104,3 +108,8 @@ class Evaluation(Formulation):
         total = pyo.quicksum(block.bound for block in model.shift.values())
         model.objective = pyo.Objective(expr=total, sense=pyo.maximize if self.primal else pyo.minimize)
         return model
+
+
+def _check_size(instance: Instance) -> None:
+    atoms = sum(len(ball.atoms) for ball in instance.balls)
+    check_limit("atoms in a Pyomo model (cuts take more)", atoms, MAX_MODEL_ATOMS)

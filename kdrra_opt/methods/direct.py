@@ -25,7 +25,7 @@ from kdrra_opt.solvers.translate import Translation
 
 # Tried in turn on an answer that a solver's tolerance has spoilt: (integers, margin factor, cut in delta).
 _REPAIRS = (("fix", 3, 0.0), ("fix", 30, 0.0), ("keep", 30, 1e-5), ("fix", 300, 1e-5))
-_NOISE = 1e-7  # of the cost: an interior-point method leaves every feature moved a little
+_NOISE = 1e-7  # of the cost and the range: an interior-point method leaves every feature moved a little
 _LEAST_SCALE = 1e-6
 _MINIATURE_ATOMS = 3
 
@@ -168,8 +168,9 @@ def _repaired_action(model: Any, solution: Solution, options: SolverOptions, che
 
 def _cleaned(values: Floats, region: Region, checker: Checker) -> tuple[Floats, bool]:
     """``values`` without the moves that are only noise, if the check allows, and whether they pass it."""
-    size = np.abs(values - region.origin) * np.maximum(region.up, region.down)
-    noise = (size > 0) & (size < _NOISE * max(1.0, region.cost(values)))
+    move = np.abs(values - region.origin)
+    cheap = move * np.maximum(region.up, region.down) < _NOISE * max(1.0, region.cost(values))
+    noise = cheap & (move < _NOISE * (region.upper - region.lower))
     for choice in (np.where(noise, region.origin, values), values):
         if checker.result(region, Candidate(choice)).status.found:
             return choice, True

@@ -34,10 +34,11 @@ class Clarabel(Backend):
         for name, value in {**common, **options.native}.items():
             with self.native_option(name, AttributeError, TypeError, OverflowError):
                 setattr(settings, name, value)
+        self.matrix = sparse.vstack(blocks, format="csc")
         self.solver = clarabel.DefaultSolver(
             sparse.csc_array((count, count)),
             program.objective,
-            sparse.vstack(blocks, format="csc"),
+            self.matrix,
             np.concatenate(constants),
             cones,
             settings,
@@ -52,7 +53,9 @@ class Clarabel(Backend):
             return Outcome(Status.ERROR, message="Clarabel: unbounded")
         duals = -(self.sides.T @ solution.z[: self.sides.shape[0]])[: len(self.program.row_lower)]
         if end == "Solved":
-            bound = min(solution.obj_val, solution.obj_val_dual) + self.program.offset
+            # The dual objective is a bound only as far as the dual equations hold.
+            doubt = np.abs(self.matrix.T @ solution.z + self.program.objective) @ np.abs(values)
+            bound = min(solution.obj_val, solution.obj_val_dual) - doubt + self.program.offset
             return Outcome(Status.OPTIMAL, values, bound, duals)
         # The recheck keeps the last iterate only if it is feasible.
         return Outcome(Status.FEASIBLE, values, message=f"Clarabel: {end}")

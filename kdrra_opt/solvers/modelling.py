@@ -27,7 +27,10 @@ def second_order_cone(members: Iterable[Any], axis: Any) -> Any:
 
 
 def mark_indicator(row: Any, binary: Any) -> None:
-    """Send the big-M inequality ``row`` as a native indicator: it binds only while ``binary`` is 0."""
+    """Send the big-M inequality ``row`` as a native indicator, which binds only while ``binary`` is 0.
+
+    Its big-M must still be valid: relaxations, exported files and the recheck read the row as written.
+    """
     block = row.parent_block()
     if block.component(INDICATORS) is None:
         block.add_component(INDICATORS, pyo.Suffix(direction=pyo.Suffix.LOCAL, datatype=None))

@@ -12,6 +12,7 @@ from kdrra_opt.core.validation import Bools, Floats, Ints
 from kdrra_opt.solvers.backend import Capability
 
 _EIGENVALUE_NOISE = 1e-12
+_PLAIN_UNITS = 100
 
 
 class Cone(NamedTuple):
@@ -104,6 +105,30 @@ class Program:
         """The continuous program that is left when each integer keeps its ``start`` value."""
         lower, upper = (np.where(self.integer, self.start.round(), side) for side in (self.lower, self.upper))
         return replace(self.relaxed(), lower=lower, upper=upper)
+
+    def column_units(self) -> Floats:
+        """A natural unit for each variable: 1, unless its range and its coefficients agree on another.
+
+        Solvers' tolerances are absolute, so a variable in the millions with coefficients in the millionths
+        can end at a false optimum.
+        """
+        units, span, columns = np.ones(len(self.lower)), self.upper - self.lower, abs(self.rows).tocsc()
+        plain = self.integer | ~np.isfinite(span) | (span <= 0) | (np.diff(columns.indptr) == 0)
+        for part in (*self.cones, *self.quadratics):
+            plain[part.columns] = True
+        for j in np.flatnonzero(~plain & ((span > _PLAIN_UNITS) | (span < 1 / _PLAIN_UNITS))):
+            typical = np.median(columns.data[columns.indptr[j] : columns.indptr[j + 1]])
+            units[j] = np.clip(1 / typical, min(span[j], 1), max(span[j], 1))
+        return 2 ** np.round(np.log2(units))  # powers of two change no digits
+
+    def in_units(self, units: Floats) -> "Program":
+        """The same program in the variables ``v / units``."""
+        return replace(
+            self,
+            objective=self.objective * units,
+            rows=self.rows @ sparse.diags_array(units),
+            **{name: getattr(self, name) / units for name in ("lower", "upper", "start")},
+        )
 
     def row(self, index: int) -> tuple[list[int], list[float]]:
         """The columns and coefficients of a linear row, without the binary if it is an indicator."""

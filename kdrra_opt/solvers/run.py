@@ -81,8 +81,8 @@ def _settled(program: Program) -> Outcome | None:
 
 
 def _run(solver: str, program: Program, options: SolverOptions, details: dict[str, Any]) -> Outcome:
-    backend = SOLVERS[solver](program, options)
-    started = perf_counter()
+    started, units = perf_counter(), program.column_units()
+    backend = SOLVERS[solver](program.in_units(units), options)
     backend.transfer()
     transferred = perf_counter()
     outcome = backend.run()
@@ -90,7 +90,7 @@ def _run(solver: str, program: Program, options: SolverOptions, details: dict[st
     details["solve_seconds"] += perf_counter() - transferred
     if outcome.nodes is not None:
         details["nodes"] = outcome.nodes
-    return outcome
+    return outcome if outcome.values is None else outcome._replace(values=outcome.values * units)
 
 
 def _checked_run(solver: str, program: Program, options: SolverOptions, details: dict[str, Any]) -> Outcome:
