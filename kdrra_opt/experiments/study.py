@@ -87,13 +87,14 @@ class Kind(Protocol):
         """Report on the saved rows, without data files or solvers."""
 
 
+# Without the colon, an error while importing the module would be hidden.
 KINDS: Registry[Kind] = Registry(
     "kind of study",
     {
-        "formulations": "kdrra_opt.experiments.formulations",
-        "methods": "kdrra_opt.experiments.methods",
-        "defaults": "kdrra_opt.experiments.defaults",
-        "data-shift": "kdrra_opt.experiments.data_shift",
+        "formulations": "kdrra_opt.experiments.formulations:",
+        "methods": "kdrra_opt.experiments.methods:",
+        "defaults": "kdrra_opt.experiments.defaults:",
+        "data-shift": "kdrra_opt.experiments.data_shift:",
     },
 )
 

@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import matplotlib as mpl
@@ -77,8 +77,9 @@ def legend(canvas: Canvas, columns: int = 4) -> None:
         if (label := str(artist.get_label() or "")) and not label.startswith(("_child", "_no", "_container"))
     }
     if entries:
-        widest = 0.55 + 0.066 * max(map(len, entries))  # in inches: the handle, then the letters
-        columns = max(1, min(columns, int(1.15 * canvas.get_figwidth() / widest)))
+        widths = sorted((0.55 + 0.066 * len(label) for label in entries), reverse=True)  # roughly, in inches
+        fitting = sum(total <= canvas.get_figwidth() for total in accumulate(widths[:columns]))
+        columns = math.ceil(len(entries) / math.ceil(len(entries) / max(fitting, 1)))  # rows of equal length
         canvas.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 

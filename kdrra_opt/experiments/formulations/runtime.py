@@ -41,7 +41,7 @@ class Timing:
         parts: list[Block] = []
         for grid, own in grids:
             if len(rows := contests(own, self._limit)):
-                parts += self._cold_grid(grid["name"], rows)
+                parts += self._cold_grid(grid["name"], rows, own.contender[own.status == "unlicensed"])
         method = (
             "A cold solve is one applicant from the Gram matrix to the checked answer, in a process that has "
             "already imported and compiled its code. It is solved if, within the limit of "
@@ -98,18 +98,20 @@ class Timing:
                 parts.append(Table(name, f"The same means in ms, by {axis}.", frame))
         return parts
 
-    def _cold_grid(self, name: str, rows: pd.DataFrame) -> list[Block]:
+    def _cold_grid(self, name: str, rows: pd.DataFrame, unlicensed: pd.Series) -> list[Block]:
         groups = rows.groupby(_SERIES, sort=False)
         table = groups.agg(runs=("solved", "size"), solved=("solved", "sum"))
         table["mean, ms"] = 1e3 * groups.charged.agg(shifted_mean)
         table["ratio"] = table["mean, ms"] / (1e3 * groups.best.agg(shifted_mean))
         ranking = _by_formulation(table.sort_values("ratio").reset_index(), rows)
+        left_out = ", ".join(f"{count} of {solver}" for solver, count in unlicensed.value_counts().items())
+        ranked = f"Grid {name}: cold solves." + f" Runs left out as unlicensed: {left_out}." * bool(left_out)
         profiles = (
             f"Grid {name}: Dolan–Moré performance profiles. A curve gives the share of a solver's runs that "
             "it solved within a factor of the fastest time on the same problem, by any solver or variant."
         )
         parts: list[Block] = [
-            Table(f"runtime-{name}", f"Grid {name}: cold solves.", ranking, summary=True),
+            Table(f"runtime-{name}", ranked, ranking, summary=True),
             Figure(f"profile-{name}", profiles, partial(self._draw_profiles, rows), _size(rows)),
         ]
         if len(direct := rows.dropna(subset=list(PHASES))):
@@ -140,7 +142,7 @@ class Timing:
     def _draw_growth(self, rows: pd.DataFrame, axis: str, canvas: Any) -> None:
         sizes = sorted(rows[axis].unique())
         for axes, own in self._panels(canvas, rows):
-            axes.set(xscale="log", yscale="log")
+            axes.set(xscale="log", yscale="log", ylim=(500 * rows.charged.min(), 2e3 * self._limit))
             axes.axhline(1e3 * self._limit, color="#999999", linewidth=0.8)
             for name, series in own.groupby("contender", sort=False):
                 groups, look = series.groupby(axis), self._styles[name]

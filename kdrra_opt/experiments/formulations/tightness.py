@@ -40,9 +40,9 @@ def blocks(grids: list[tuple[Row, pd.DataFrame]]) -> list[Block]:
         "also nearer the boundary: tightness says nothing of validity after a real shift.",
         Table(
             "tightness",
-            "Cost over the exact optimum (geometric mean and largest), the mean risk that the formulation "
-            "claims at its optimum, the mean true worst case there, and the mean share of the exact "
-            "optimum that the continuous relaxation of the big-M model misses.",
+            "Over all sweeps: cost over the exact optimum (geometric mean and largest), the mean risk that "
+            "the formulation claims at its optimum, the mean true worst case there, and the mean share of "
+            "the exact optimum that the continuous relaxation of the big-M model misses.",
             table,
             formats,
             summary=True,
@@ -57,8 +57,20 @@ def blocks(grids: list[tuple[Row, pd.DataFrame]]) -> list[Block]:
     for name, measure, draw, height, caption in _FIGURES:
         if shown := {axis: own for axis, own in sweeps.items() if own[measure].notna().any()}:
             drawn = partial(draw, shown, problems)
-            parts.append(Figure(name, caption, drawn, (width, height), summary=name == "tightness"))
+            parts.append(
+                Figure(name, caption + _held(shown), drawn, (width, height), summary=name == "tightness")
+            )
     return parts
+
+
+def _held(sweeps: Sweeps) -> str:
+    """The values of δ and ε in the panels that do not vary them."""
+    held = []
+    for name, symbol in (("delta", "δ"), ("radius", "ε")):
+        values = {value for axis, rows in sweeps.items() if axis != name for value in rows[name].dropna()}
+        if len(values) == 1:
+            held.append(f"{symbol} = {values.pop():g}")
+    return f" Unless varied, {' and '.join(held)}." if held else ""
 
 
 def _summary(rows: pd.DataFrame) -> pd.Series:
@@ -87,11 +99,12 @@ def _sweep_panels(canvas: Any, sweeps: Sweeps, label: str, height: int = 1) -> A
     return grid
 
 
-def _quartiles(axes: Any, rows: pd.DataFrame, axis: str, measure: str, label: str, index: int) -> None:
+def _quartiles(
+    axes: Any, rows: pd.DataFrame, axis: str, measure: str, label: str, index: int, offset: float = 0
+) -> None:
     if len(rows := rows.dropna(subset=measure)):
         quartiles = rows.groupby(axis)[measure].quantile(np.array([0.25, 0.5, 0.75])).unstack()
-        # Series stand a little apart, so that their bars do not hide each other.
-        aside = offset_copy(axes.transData, axes.figure, x=2.0 * index, units="points")
+        aside = offset_copy(axes.transData, axes.figure, x=offset, units="points")
         look = style(index)
         axes.plot(quartiles[0.5], label=label, transform=aside, **look)
         axes.vlines(quartiles.index, quartiles[0.25], quartiles[0.75], look["color"], lw=0.8, transform=aside)
@@ -101,10 +114,13 @@ def _quartiles(axes: Any, rows: pd.DataFrame, axis: str, measure: str, label: st
 
 def _draw_costs(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
     (row,) = _sweep_panels(canvas, sweeps, "cost over the exact optimum")
+    row[0].set_yscale("log")
     for axes, (axis, rows) in zip(row, sweeps.items(), strict=True):
         for index, problem in enumerate(problems):
             label = "miqcp (exact)" if problem == "miqcp" else problem
-            _quartiles(axes, rows[rows.problem == problem], axis, "ratio", label, index)
+            offset = 2 * index - len(problems) + 1  # in points, so that the bars do not hide each other
+            _quartiles(axes, rows[rows.problem == problem], axis, "ratio", label, index, offset)
+    row[0].set_ylim(0.9, max(2.1, row[0].get_ylim()[1]))
     legend(canvas, 6)
 
 
@@ -130,7 +146,7 @@ def _draw_root_gaps(sweeps: Sweeps, problems: list[str], canvas: Any) -> None:
     for axes, (axis, rows) in zip(row, sweeps.items(), strict=True):
         _quartiles(axes, rows, axis, "root_gap", "miqcp", problems.index("miqcp"))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    row[0].set_ylim(bottom=-0.02)
+    row[0].set_ylim(-0.02, 1.02)
 
 
 _QUARTILES = "Lines are medians over instances and applicants; bars span the middle half."
