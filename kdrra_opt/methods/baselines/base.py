@@ -70,15 +70,15 @@ class Baseline:
         )
         return model
 
-    def solve(self, model: Any) -> Candidate:
+    def solve(self, model: Any, gap: float = 0.0) -> Candidate:
         """Solve within the time left. If rounding costs the answer its acceptance, ask for more."""
-        region = model.region
+        region, options = model.region, self.settings.options
         for factor in _MARGIN_FACTORS:
             if (seconds := self.seconds_left) <= 0:
                 return Candidate(message="the time limit was reached")
             model.margin = factor * MARGIN
             solution = optimize(
-                model, self.settings.solver, replace(self.settings.options, time_limit=seconds)
+                model, self.settings.solver, replace(options, time_limit=seconds, gap=max(options.gap, gap))
             )
             self.solver = solution.solver
             if solution.status is Status.INFEASIBLE:

@@ -20,7 +20,8 @@ from kdrra_opt.solvers.backend import Capability
 
 _DEFAULTS = {"budget": 3.0, "radius": 0.0, "components": 1, "risk": 1e-3}
 _LEAST_MEAN_SCORE = 1e-3
-_LEVEL_TOLERANCE = 1e-4
+_TOLERANCE = 1e-4  # on the safety level, and as the gap of each solve
+_FINE_STEPS = 200  # within a feature's bounds
 _MOST_STEPS = 20
 _BACKTRACKING = 0.5 ** np.arange(12)
 _LEAST_PROGRESS = 1e-3  # in the logarithm of the risk
@@ -54,19 +55,28 @@ class Dirrac(Baseline):
         super().__init__(instance, settings, Capability.CONE)
 
     def search(self, region: Region) -> Candidate:
-        model = self._accepted_on_average(region)
-        cheapest = self.solve(model)
+        exact = self._accepted_on_average(region)
+        cheapest = self.solve(exact)
         if cheapest.values is None:
             return cheapest
         budget = region.cost(cheapest.values) + self.budget
-        model.budget = pyo.Constraint(expr=model.cost <= budget)
-        self._add_levels(model)
-        values = self._cheapest_at(model, max(self.tail.level(self.enough), 0.0))
+        # Branching on whole dollars takes a conic solver seconds and gains next to nothing: round them last.
+        fine = region.upper - region.lower > _FINE_STEPS * region.step
+        relaxed = self._accepted_on_average(region._replace(step=np.where(fine, 0.0, region.step)))
+        for model in (exact, relaxed):
+            model.budget = pyo.Constraint(expr=model.cost <= budget)
+        self._add_levels(relaxed)
+        values = self._cheapest_at(relaxed, max(self.tail.level(self.enough), 0.0))
         if values is None:
-            values = self._safest(model, cheapest.values)
+            values = self._safest(relaxed, cheapest.values)
             if len(self.components) > 1:
-                values = self._descend(model, values)
-        return Candidate(values, details={"budget": budget, "risk": self.risk(values)})
+                values = self._descend(relaxed, values)
+        if region.violation(values):
+            aim_at(exact, values[: region.dimension], self.ranges(region), euclidean=False)
+            rounded = self.solve(exact, gap=_TOLERANCE).values
+            values = cheapest.values if rounded is None else rounded
+        message = "" if self.seconds_left > 0 else "the time limit was reached, so a safer action may exist"
+        return Candidate(values, message=message, details={"budget": budget, "risk": self.risk(values)})
 
     def risk(self, values: Floats) -> float:
         """The objective: the mixture's worst chance of rejection."""
@@ -98,22 +108,23 @@ class Dirrac(Baseline):
         model.level = level
         model.slack.fix(0.0)
         model.objective.set_value(model.cost)
-        return self.solve(model).values
+        return self.solve(model, gap=_TOLERANCE).values
 
     def _safest(self, model: Any, values: Floats) -> Floats:
         """The cheapest point of the highest level, by Dinkelbach's method: it takes a few solves."""
         model.slack.unfix()
-        model.objective.set_value(-model.slack)
+        # A solver's gap is relative, and the slack ends at 0.
+        model.objective.set_value(-1 - model.slack)
         level = self._level(values)
         for _ in range(_MOST_STEPS):
             model.level = level
-            safer = self.solve(model).values
+            safer = self.solve(model, gap=_TOLERANCE).values
             if safer is None or (gain := self._level(safer) - level) <= 0:
                 break
             values, level = safer, level + gain
-            if gain <= _LEVEL_TOLERANCE:
+            if gain <= _TOLERANCE:
                 break
-        cheaper = self._cheapest_at(model, level - _LEVEL_TOLERANCE)
+        cheaper = self._cheapest_at(model, level - _TOLERANCE)
         return values if cheaper is None else cheaper
 
     def _level(self, values: Floats) -> float:

@@ -77,3 +77,13 @@ def test_a_mixture_comes_within_a_percent_of_a_fine_grid(advise, linear):
     risks = 0.8 * published_risk(common, points, 0) + 0.2 * published_risk(rare, points, 0)
     assert result.details["risk"] == pytest.approx(risks[0], rel=1e-4)
     assert risks[0] <= 1.01 * risks[1:].min()
+
+
+def test_fine_steps_are_rounded_within_the_budget(advise, linear):
+    samples, units = cloud(1), np.array([1e5, 1e5, 1.0])
+    smooth = linear(NOMINAL, Box([0, 0], [1, 1]), POINT, samples)
+    dollars = Box([0, 0], units[:2], weights=1 / units[:2], integer=[0, 1])
+    [whole] = advise(linear(NOMINAL / units, dollars, POINT * 1e5, samples / units), "dirrac", budget=0.3)
+    assert whole.x.tolist() == whole.x.round().tolist()
+    assert whole.cost <= whole.details["budget"] + 1e-9
+    assert whole.x / 1e5 == pytest.approx(advise(smooth, "dirrac", budget=0.3)[0].x, abs=1e-3)
