@@ -118,7 +118,7 @@ def test_a_study_of_a_users_file_reports_what_the_solvers_found():
     assert tightness["claimed risk"]["hinge:3"] == pytest.approx(0.25, abs=1e-4)
     assert table("runtime-race").query("formulation == 'miqcp'").solver.tolist() == ["builtin (cuts)"]
     assert set(table("batch-race").applicants) == {2}
-    assert table("growth-size-atoms").columns.tolist()[2:] == ["6 atoms", "12 atoms"]
+    assert table("growth-size-atoms").columns.tolist()[2:] == ["atoms = 6", "atoms = 12"]
     assert "=R&amp;D_1.json" in Path("out/report.html").read_text("utf-8")
 
 

@@ -11,7 +11,7 @@ from kdrra_opt.experiments.study import Row
 from kdrra_opt.reports.document import Block, Figure, Table
 from kdrra_opt.reports.plots import COLORS, legend, panels
 
-_LARGEST_AREA = 260  # in square points, for the heaviest atom
+_LARGEST_AREA = 400  # in square points, for the heaviest atom
 
 
 def blocks(grids: list[tuple[Row, pd.DataFrame]]) -> list[Block]:
@@ -41,7 +41,7 @@ def blocks(grids: list[tuple[Row, pd.DataFrame]]) -> list[Block]:
         caption = (
             f"Where the worst case puts its mass, for the {row.problem} action of applicant {row.point} of "
             f"{row.instance} (first shift). Each mark is a future model, with an area that follows its "
-            "probability; a dot has none. Models in the shaded part reject the action."
+            "probability. Models in the shaded part reject the action."
         )
         parts.append(Figure("worst-case", caption, partial(_draw_masses, row["_atoms"])))
     return parts
@@ -58,11 +58,12 @@ def _draw_masses(atoms: Row, canvas: Any) -> None:
         area = _LARGEST_AREA * mass.clip(min=0) / max(center.max(), worst.max())
         axes.axvspan(left, 0, color="#eeeeee", zorder=0)
         for label, chosen, color in zip(("sampled", "synthetic"), (sampled, ~sampled), COLORS, strict=False):
-            place = score[chosen], distance[chosen]
-            axes.plot(
-                *place, ".", markersize=2, color=color, label=f"{label} model" if chosen.any() else None
-            )
-            axes.scatter(*place, area[chosen], color=color, alpha=0.45, linewidths=0)
+            look = {"color": color, "alpha": 0.5, "linewidths": 0, "clip_on": False}
+            axes.scatter(score[chosen], distance[chosen], area[chosen], **look)
+            axes.plot([], "o", color=color, alpha=0.5, label=f"{label} model" if chosen.any() else None)
+        empty = mass < 1e-9
+        axes.plot(score[empty], distance[empty], "x", ms=2.5, mew=0.5, color="#666666", label="no mass")
+        axes.margins(y=0.1)
         axes.set(xlabel="the model's score at the action", xlim=(left, None))
     canvas.axes[0].set_ylabel("the model's MMD from the centre")
     legend(canvas)

@@ -43,11 +43,12 @@ def _outcomes(rows: pd.DataFrame) -> list[Block]:
     flagged = rows[rows.disagrees]
     answered = rows[rows.cost.notna() | (rows.status == "infeasible")]
     shared = int((answered.groupby(PROBLEM).size() > 1).sum())
+    disputed = flagged.groupby(PROBLEM).ngroups or "none"
     blocks: list[Block] = [
         f"Every answer below passed the independent check; one that fails it is an error. Of {shared:,} "
-        f"problems answered more than once, solvers disagree on {flagged.groupby(PROBLEM).ngroups:,}: that "
-        "is, one proves infeasibility, or a bound above another's checked cost by more than "
-        f"{2 * OPTIMALITY_GAP:g} (relative, for costs above 1).",
+        f"problems answered more than once, solvers disagree on {disputed}. They disagree if one proves "
+        f"infeasibility, or a bound above another's checked cost by more than {2 * OPTIMALITY_GAP:g} "
+        "(relative, for costs above 1).",
         Table("outcomes", "Rows by solver and status, over all grids.", counts, summary=True),
     ]
     if len(flagged):

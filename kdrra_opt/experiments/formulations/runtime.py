@@ -93,7 +93,7 @@ class Timing:
                 )
                 parts.append(Figure(name, caption, partial(self._draw_growth, rows, axis), _size(rows)))
                 means = 1e3 * rows.groupby([*_SERIES, axis], sort=False).charged.agg(shifted_mean)
-                table = means.unstack(sort=False).sort_index(axis=1).rename(columns=f"{{:g}} {axis}".format)
+                table = means.unstack(sort=False).sort_index(axis=1).rename(columns=f"{axis} = {{:g}}".format)
                 frame = _by_formulation(table.reset_index(), rows)
                 parts.append(Table(name, f"The same means in ms, by {axis}.", frame))
         return parts
