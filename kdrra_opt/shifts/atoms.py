@@ -50,6 +50,12 @@ def weakened(model: Floats, X: Floats, count: int, rng: np.random.Generator) -> 
     )
 
 
+def stretched(models: Floats, around: Floats, factor: float) -> Floats:
+    """The models at ``factor`` times their distance from the mean of those ``around``."""
+    mean = around.mean(axis=0)
+    return models if factor == 1 else mean + factor * (models - mean)
+
+
 def rescaled(models: Floats, X: Floats, factors: Floats | float) -> Floats:
     """The models with their weights multiplied by ``factors``, and the same mean score on the rows."""
     parts = _split(models, X).copy()

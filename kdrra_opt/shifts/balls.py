@@ -9,7 +9,7 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import MAX_ATOMS, Bools, Floats, as_matrix, as_vector
 from kdrra_opt.kernels.ball import MMDBall, Shift, build_balls
 from kdrra_opt.kernels.kernel import Kernel
-from kdrra_opt.shifts.atoms import lift_needed
+from kdrra_opt.shifts.atoms import lift_needed, stretched
 from kdrra_opt.shifts.bayes import posterior_predictive
 from kdrra_opt.shifts.radius import calibrated_radius, concentration_radius
 from kdrra_opt.shifts.recipes import Recipes
@@ -17,7 +17,8 @@ from kdrra_opt.shifts.refits import Refit
 from kdrra_opt.shifts.settings import ShiftSettings
 
 # The score that the best point within the rows' range keeps on every atom of a recipe.
-_ROOM = {"stress": 1.5, "weaken": 1.5, "evidence": 1.0}
+_ROOM = {"stress": 1.5, "weaken": 1.5, "evidence": 1.25}
+_ENOUGH_RECENT = 20  # fewer rows, or rows of one outcome, are too little to replace the stress
 
 
 def future_balls(
@@ -47,7 +48,8 @@ def future_balls(
     evidence = _group_masks(groups, periods, ~recent, settings) + ([recent] if recent.any() else [])
     rng = np.random.default_rng(settings.seed)
     recipes = Recipes(X, y, np.flatnonzero(~recent), refit, len(nominal), linear, rng)
-    auto = "evidence" if recent.any() else "evidence+stress" if evidence else "stress"
+    telling = np.count_nonzero(recent) >= _ENOUGH_RECENT and len(np.unique(y[recent] == 1)) == 2
+    auto = "evidence" if telling else "evidence+stress" if evidence else "stress"
     shifts = [
         (recipes.samples(settings.samples, settings.fraction, rows), rows) for rows in evidence or [None]
     ]
@@ -72,7 +74,7 @@ def score_transform(X: Floats, rivals: int = 1) -> Floats:
     """T such that ``|T (a - b)|`` is the root mean square gap between two models' scores on the rows."""
     mean, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0.0)
     standard = (X - mean) / np.where(spread > 0, spread, np.inf)
-    # The symmetric root is the one factor that is unique, so every kernel is free of units, not just radial ones.
+    # The symmetric root is unique, so the Laplacian kernel is free of units too.
     values, vectors = np.linalg.eigh(standard.T @ standard / len(X))
     root = (vectors * np.sqrt(np.where(values > 1e-12, values, 0.0))) @ vectors.T
     return np.kron(np.eye(rivals), np.block([[root * spread, np.zeros((len(root), 1))], [mean, 1.0]]))
@@ -95,9 +97,7 @@ def _balls(
     parts = []
     for samples, evidence in shifts:
         synthetic = recipes.synthetic(names, settings.synthetic, samples, evidence)
-        if settings.strength != 1:
-            synthetic = samples.mean(axis=0) + settings.strength * (synthetic - samples.mean(axis=0))
-        parts.append(Shift(samples, synthetic))
+        parts.append(Shift(samples, stretched(synthetic, samples, settings.strength)))
     if recipes.linear and settings.synthetic and (room := max(_ROOM.get(name, 0) for name in names)):
         lift = lift_needed(np.vstack([part.synthetic for part in parts]), nominal, X[recipes.source], room)
         parts = [part._replace(synthetic=part.synthetic + lift) for part in parts]

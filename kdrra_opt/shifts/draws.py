@@ -11,7 +11,6 @@ _LEAST_PER_CLASS = 2
 _LEAST_ROWS = 30
 _LEAN_SHARE = 0.55  # what is left of the desired class's share
 _LEAN_INFORMATION = 0.2
-_PRIOR_ROWS = 80  # the other rows count as much as this many rows of evidence
 
 
 def subsamples(y: Ints, count: int, fraction: float, rng: np.random.Generator) -> list[Ints]:
@@ -58,23 +57,20 @@ def lean(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]
 
 
 def blended(
-    y: Ints, evidence: Bools, count: int, rng: np.random.Generator, *, adverse: bool = False
+    y: Ints, evidence: Bools, prior: int, scale: int, count: int, rng: np.random.Generator
 ) -> list[Ints]:
-    """Rows like the ``evidence``: its class balance, with the other rows as a prior within each class.
+    """Rows with the class balance of the ``evidence``, and ``scale`` times as many.
 
-    ``adverse`` draws are a quarter of the size, and lower the desired class's odds by one standard error.
+    Within each class the other rows are drawn too, as if they were ``prior`` more rows of evidence.
     """
     seen = np.count_nonzero(evidence)
     share = (np.count_nonzero(y[evidence] == 1) + (y == 1).mean()) / (seen + 1)
-    size = max(2 * seen, (len(y) - seen) // 10, _LEAST_ROWS)
     weights = evidence.astype(float)
     for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
         others = side & ~evidence
-        weights[others] = _PRIOR_ROWS * side_share / max(np.count_nonzero(others), 1)
-    if adverse:
-        error = 1 / np.sqrt(max(seen * share * (1 - share), 1))
-        share /= share + (1 - share) * np.exp(error)
-    return _stratified(y, weights, share, min(size if adverse else 4 * size, 2 * len(y)), count, rng)
+        weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
+    size = scale * max(seen, (len(y) - seen) // 20, _LEAST_ROWS // 2)
+    return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
 
 
 def with_every_class(draws: list[Ints], y: Ints, rng: np.random.Generator) -> list[Ints]:

@@ -22,7 +22,7 @@ def concentration_radius(samples: int, confidence: float, shifts: int = 1) -> fl
 def calibrated_radius(history: Sequence[Floats], kernel: Kernel, confidence: float, ordered: bool) -> float:
     """The radius at which the other balls would have held a share ``confidence`` of the past shifts.
 
-    ``history`` has the sampled models of each group. If they are ``ordered`` periods, only earlier ones count.
+    ``history`` has the sampled models of each group. Of ``ordered`` periods only earlier ones count.
     """
     if len(history) < 2:
         raise InputError("radius 'calibrated' needs a history: give recent rows, groups or periods")

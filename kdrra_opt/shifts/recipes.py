@@ -18,8 +18,11 @@ _DRAWS = {
     "tilt": draws.tilted,
 }
 _ROWS_AT_ONCE = 10_000_000
-_FLATTENING = 0.2  # the share of every weight that is doubted after 100 rows of evidence
-_SPREAD = 0.7
+# Samples follow the evidence closely. Atoms are small retrainings, steadied by the other rows.
+_SAMPLE_BLEND = 5, 8  # prior and scale
+_ATOM_BLEND = 80, 2
+_ATOM_SPREAD = 0.7  # the hinge's own margin covers the rest of their noise
+_ATOM_WEIGHTS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,9 @@ class Recipes:
 
     def samples(self, count: int, fraction: float, evidence: Bools | None) -> Floats:
         if evidence is not None:
-            return self._refits(lambda many: draws.blended(self.y, evidence, many, self.rng), count)
+            return self._refits(
+                lambda many: draws.blended(self.y, evidence, *_SAMPLE_BLEND, many, self.rng), count
+            )
         return self._source_refits(
             lambda many: draws.subsamples(self.y[self.source], many, fraction, self.rng), count
         )
@@ -86,11 +91,11 @@ class Recipes:
     def _doubted(self, count: int, evidence: Bools | None) -> Floats:
         if evidence is None:
             raise InputError("atoms 'evidence' need recent rows, groups or periods")
-        models = self._refits(partial(draws.blended, self.y, evidence, rng=self.rng, adverse=True), count)
-        mean = models.mean(axis=0)
-        models = mean + _SPREAD * (models - mean)
-        kept = 1 - _FLATTENING * (100 / np.count_nonzero(evidence)) ** 0.25
-        return atoms.rescaled(models, self.X[evidence], kept) if self.linear else models
+        models = self._refits(
+            lambda many: draws.blended(self.y, evidence, *_ATOM_BLEND, many, self.rng), count
+        )
+        models = atoms.stretched(models, models, _ATOM_SPREAD)
+        return atoms.rescaled(models, self.X[evidence], _ATOM_WEIGHTS) if self.linear else models
 
     def _source_refits(self, draw: Callable[[int], list[Ints]], count: int) -> Floats:
         return self._refits(lambda many: [self.source[rows] for rows in draw(many)], count)

@@ -4,7 +4,6 @@ A radius bounds the mean squared move of a row, which is the squared 2-Wasserste
 paper's appendix and theorem.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -37,10 +36,8 @@ def transport_radius(source: Any, recent: Any = None, seed: Any = 0) -> float:
     return float(emd2([], [], cdist(left, right, "sqeuclidean"), numItermax=10**8))
 
 
-def perturbations(
-    rows: int, numeric: Bools, radius: float, seed: Any = 0, drift: float = 0.0
-) -> Iterator[Floats]:
-    """Endless independent Gaussian moves of the numeric columns, with a mean square of exactly ``radius``.
+def perturbation(rows: int, numeric: Bools, radius: float, seed: Any = 0, drift: float = 0.0) -> Floats:
+    """A Gaussian move of the numeric columns for each row, with a mean square of exactly ``radius``.
 
     The paper's noise blurs the rows but leaves their mean in place. ``drift`` is the share of the radius
     that instead moves all rows in one random direction.
@@ -56,11 +53,10 @@ def perturbations(
         noise = rng.standard_normal((count, np.count_nonzero(numeric)))
         return noise * (np.sqrt(count) / np.linalg.norm(noise))
 
-    while True:
-        mixed = np.sqrt(1 - drift) * unit(rows) + np.sqrt(drift) * unit(1) if drift else unit(rows)
-        move = np.zeros((rows, len(numeric)))
-        move[:, numeric] = mixed * (np.sqrt(radius * rows) / np.linalg.norm(mixed))
-        yield move
+    mixed = np.sqrt(1 - drift) * unit(rows) + np.sqrt(drift) * unit(1)
+    move = np.zeros((rows, len(numeric)))
+    move[:, numeric] = mixed * (np.sqrt(radius * rows) / np.linalg.norm(mixed))
+    return move
 
 
 def parameter_shift_bound(model: Any, rows: Any, moved: Any, decay: float) -> float:
