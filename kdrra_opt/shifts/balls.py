@@ -60,13 +60,13 @@ def future_balls(
 
 
 def sampled_balls(
-    X: Any, nominal: Floats, samples: Any, settings: ShiftSettings | None = None
+    X: Any, nominal: Floats, samples: Any, settings: ShiftSettings | None = None, *, linear: bool = True
 ) -> tuple[MMDBall, ...]:
-    """The ball around linear models that the user has sampled. Nothing is retrained."""
+    """The ball around models that the user has sampled. Nothing is retrained."""
     settings = settings or ShiftSettings()
     X, samples = as_matrix(X, "X"), as_matrix(samples, "samples", len(nominal))
     every = np.arange(len(X))
-    recipes = Recipes(X, every[:0], every, None, len(nominal), True, np.random.default_rng(settings.seed))
+    recipes = Recipes(X, every[:0], every, None, len(nominal), linear, np.random.default_rng(settings.seed))
     return _balls(recipes, nominal, [(samples, None)], settings, "perturb", [], ordered=True)
 
 
