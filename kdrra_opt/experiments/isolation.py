@@ -105,9 +105,7 @@ def run_isolated(session: str, module: str, plugins: Sequence[Path], task: Task)
 
 def stop_workers(session: str) -> None:
     for owner in [owner for owner in list(_workers) if owner[0] == session]:
-        worker = _workers.pop(owner)
-        worker.process.kill()
-        worker.process.wait()
+        _workers.pop(owner).stop()
 
 
 def serve() -> None:

@@ -30,6 +30,8 @@ def report_runs(folders: Sequence[Path], out: Path | None = None, summary: Path 
     write_rows(rows, out)
     sections = [*kind.sections(study, rows), *_failures(rows), _setup(runs)]
     report = Report(study.title, sections, _introduction(runs))
+    for outdated in out.glob("tables/failures.*"):  # a retry may have left none
+        outdated.unlink()
     write_report(report, out / "report.html", out)
     if summary is not None:
         write_summary(report, summary)

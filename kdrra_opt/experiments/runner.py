@@ -61,6 +61,11 @@ def run_study(
                 write_rows(run.rows(), run.folder)
                 refresh = start + max(1.0, 100 * (time.monotonic() - start))  # at most 1% of the time
     write_rows(run.rows(), run.folder)
+    if errors := [row for rows in run.finished.values() for row in rows if row.get("status") == "error"]:
+        print(
+            f"kdrra: note: rows with an error: {len(errors):,}. The first: {errors[0].get('message')}",
+            file=sys.stderr,
+        )
     return run
 
 

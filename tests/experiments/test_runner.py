@@ -39,8 +39,9 @@ def test_a_failure_costs_only_its_own_rows():
     assert "no licence at solver.lic" in Path("out/report.html").read_text()
 
 
-def test_retry_runs_only_the_failures_again():
+def test_retry_runs_only_the_failures_again(capsys):
     run('acts = ["work", "raise"]')
+    assert "rows with an error: 2. The first: OSError" in capsys.readouterr().err
     for options, lines in (([], 2), (["--retry"], 3)):
         run('acts = ["work", "raise"]', *options)
         assert Path("out/rows.jsonl").read_text().count('"task"') == lines
