@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from scipy.special import betainccinv
+
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Floats, as_count, as_probability, check_limit
 
@@ -38,3 +41,13 @@ class Wilks:
         if len(scores) < self.draws:
             raise InputError(f"the certificate needs {self.draws:,} drawn models, but got {len(scores):,}")
         return bool(scores.min() > 0)
+
+    def risk(self, scores: Floats) -> float:
+        """Clopper and Pearson's bound on the share that rejects the point, at the same confidence.
+
+        It is at most ``1 - share`` for a point that passes.
+        """
+        rejections, chance = np.count_nonzero(~(scores > 0)), (1 - self.confidence) / self.trials
+        if rejections == len(scores):
+            return 1.0
+        return float(betainccinv(rejections + 1, len(scores) - rejections, chance))

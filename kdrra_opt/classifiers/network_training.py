@@ -70,13 +70,15 @@ def as_classifier(network: Networks, template: MLPClassifier) -> MLPClassifier:
     return classifier.set_params(**template.get_params())
 
 
-def _batch_size(template: MLPClassifier, rows: int) -> int:
+def batch_size(template: MLPClassifier, rows: int) -> int:
+    if template.solver == "lbfgs":
+        return rows
     return min(rows, _AUTO_BATCH if template.batch_size == "auto" else template.batch_size)
 
 
 def _groups(datasets: Iterable[Rows], template: MLPClassifier, units: int) -> Iterator[list[Rows]]:
     for (rows, features), alike in groupby(datasets, key=lambda dataset: dataset[0].shape):
-        by_cache = _UNITS_AT_ONCE // ((units + features) * _batch_size(template, rows))
+        by_cache = _UNITS_AT_ONCE // ((units + features) * batch_size(template, rows))
         size = max(1, min(by_cache, _CELLS_AT_ONCE // (rows * features)))
         while group := list(islice(alike, size)):
             yield group
@@ -120,7 +122,7 @@ def _train_together(
         part[:, :features], part[:, features + 1 :] = points, codes[labels]
     table = table.reshape(count * rows, -1)
     order = np.arange(count * rows).reshape(count, rows)
-    stack, size = _Stack(first, template), _batch_size(template, rows)
+    stack, size = _Stack(first, template), batch_size(template, rows)
     trained, running = stack.parameters.copy(), np.arange(count)
     best, stalled = np.full(count, np.inf), np.zeros(count, int)
     for _ in range(template.max_iter):

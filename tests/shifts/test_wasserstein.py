@@ -1,11 +1,11 @@
-from itertools import islice, permutations
+from itertools import permutations
 
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from kdrra_opt.core.errors import InputError
-from kdrra_opt.shifts.wasserstein import parameter_shift_bound, perturbations, transport_radius
+from kdrra_opt.shifts.wasserstein import parameter_shift_bound, perturbation, transport_radius
 
 NUMERIC = np.array([True, False, True])
 
@@ -23,7 +23,7 @@ def test_radius_from_a_split_compares_a_tenth_with_the_rest():
 
 @pytest.mark.parametrize("drift", [0, 0.5, 1])
 def test_every_draw_spends_the_radius_on_numeric_columns(drift):
-    moves = np.array(list(islice(perturbations(400, NUMERIC, 0.3, 0, drift), 5)))
+    moves = np.array([perturbation(400, NUMERIC, 0.3, seed, drift) for seed in range(5)])
     assert (moves**2).sum(axis=2).mean(axis=1) == pytest.approx(0.3)
     assert not moves[..., 1].any()
     assert (moves.mean(axis=1) ** 2).sum(axis=1) == pytest.approx(0.3 * drift, abs=0.02)
@@ -36,7 +36,7 @@ def test_every_draw_spends_the_radius_on_numeric_columns(drift):
 )
 def test_bad_samplers_are_refused(numeric, radius, drift, cause):
     with pytest.raises(InputError, match=cause):
-        next(perturbations(5, numeric, radius, 0, drift))
+        perturbation(5, numeric, radius, 0, drift)
 
 
 @pytest.mark.parametrize("decay", [0.01, 3.0])
@@ -50,7 +50,7 @@ def test_theorem_1_bounds_logistic_refits(decay):
         return classifier.fit(np.column_stack([points, np.ones(80)]), labels).coef_[0]
 
     model, used = fit(rows), []
-    for move in islice(perturbations(80, NUMERIC, 0.2, 0, drift=0.9), 5):
+    for move in (perturbation(80, NUMERIC, 0.2, seed, drift=0.9) for seed in range(5)):
         bound = parameter_shift_bound(model, rows, rows + move, decay)
         used.append(np.linalg.norm(fit(rows + move) - model) / bound)
     assert 0.002 < max(used) <= 1

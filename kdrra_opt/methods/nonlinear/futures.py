@@ -2,18 +2,16 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Bools, Floats, Ints
 from kdrra_opt.kernels.ball import MMDBall
 from kdrra_opt.methods.nonlinear.anchors import spread_rows
 from kdrra_opt.methods.nonlinear.learners import MAX_ROWS, Learner
-from kdrra_opt.methods.nonlinear.requirement import Ensemble, Stack, encoded
-from kdrra_opt.shifts.balls import future_balls
+from kdrra_opt.methods.nonlinear.requirement import Encode, Ensemble, Stack, encoded
+from kdrra_opt.shifts.balls import future_balls, sampled_balls
 from kdrra_opt.shifts.draws import with_every_class
 from kdrra_opt.shifts.settings import ShiftSettings
 
@@ -24,28 +22,25 @@ _LEAST_ACCEPTED = 0.1  # of the rows that the current model accepts
 
 
 def future_ensemble(
-    learner: Learner,
-    points: Floats,
-    labels: Ints,
-    settings: ShiftSettings,
-    *,
-    recent: Any = None,
-    groups: Any = None,
+    learner: Learner, points: Floats, labels: Ints, settings: ShiftSettings, **evidence: Any
 ) -> Ensemble:
     """The balls that a linear model would get, with each model's scores in place of its parameters.
 
-    ``recent`` and ``groups`` are as for ``future_balls``.
+    ``evidence`` is the ``recent``, ``groups`` or ``periods`` of ``future_balls``.
     """
-    if "boundary" in settings.atoms.split("+") or settings.geometry == "parameters":
-        raise InputError("boundary atoms and the geometry 'parameters' need a linear model")
     copies = _Copies(learner, points, labels, settings)
     desired_is_one = np.where(labels == learner.desired, 1, np.where(labels == 1, learner.desired, labels))
-    nominal, as_given = copies.vectors[0][0], replace(settings, geometry="parameters")
-    balls = future_balls(
-        points, desired_is_one, nominal, copies.refit, as_given, recent=recent, groups=groups
-    )
+    nominal = copies.vectors[0][0]
+    balls = future_balls(points, desired_is_one, nominal, copies.refit, settings, linear=False, **evidence)
     members = type(copies.stacks[0]).joined(copies.stacks)
     return Ensemble(members, learner.encode, balls, _mix(np.vstack(copies.vectors), balls))
+
+
+def sampled_ensemble(members: Stack, encode: Encode, points: Floats, settings: ShiftSettings) -> Ensemble:
+    """The ball around given future models, which follow the current one in ``members``."""
+    vectors = _vectors(members, encoded(encode, spread_rows(points, REFERENCE_ROWS)))
+    balls = sampled_balls(points, vectors[0], vectors[1:], settings, linear=False)
+    return Ensemble(members, encode, balls, _mix(vectors, balls))
 
 
 def collapsed(scores: Floats, current: Floats) -> Bools:
@@ -64,7 +59,7 @@ class _Copies:
         self._rng, self._full = np.random.default_rng(settings.seed), round(settings.fraction * len(labels))
         self._reference = encoded(learner.encode, spread_rows(points, REFERENCE_ROWS))
         self.stacks: list[Stack] = [learner.current]
-        self.vectors = [self._vectors(self.stacks[0])]
+        self.vectors = [_vectors(self.stacks[0], self._reference)]
 
     def refit(self, draws: Sequence[Ints]) -> Floats:
         vectors = np.empty((len(draws), self.vectors[0].shape[1]))
@@ -76,7 +71,7 @@ class _Copies:
             stack = self._learner.refit(
                 ((self._points[rows], self._labels[rows]) for rows in chosen), self._rng
             )
-            vectors[left] = self._vectors(stack)
+            vectors[left] = _vectors(stack, self._reference)
             again = collapsed(vectors[left], self.vectors[0]) & (share != _SHARES[-1])
             self.stacks.append(stack[np.flatnonzero(~again)])
             self.vectors.append(vectors[left[~again]])
@@ -93,9 +88,11 @@ class _Copies:
         others = self._rng.choice(len(self._labels), size - own, replace=False)
         return np.concatenate([np.resize(self._rng.permutation(draw), own), others])
 
-    def _vectors(self, stack: Stack) -> Floats:
-        scores = stack.scores(self._reference)
-        return scores / np.sqrt(scores.shape[1])
+
+def _vectors(stack: Stack, reference: Any) -> Floats:
+    """Scaled so that the distance between two is the root mean square gap between their scores."""
+    scores = stack.scores(reference)
+    return scores / np.sqrt(scores.shape[1])
 
 
 def _mix(vectors: Floats, balls: Sequence[MMDBall]) -> Floats:

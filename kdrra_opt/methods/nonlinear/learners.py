@@ -3,21 +3,15 @@
 Only the last step of a pipeline is retrained. The steps before it stay as they were fitted.
 """
 
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from kdrra_opt.classifiers.decision import Decision
 from kdrra_opt.classifiers.network import Networks
-from kdrra_opt.classifiers.network_training import Rows, train_networks
+from kdrra_opt.classifiers.network_training import Rows, batch_size, train_networks
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.methods.nonlinear.requirement import Encode, Stack, encoded
@@ -53,7 +47,7 @@ class Affine:
         return points @ self.matrix + self.offset
 
 
-def _absorbing(networks: Networks, prepare: Encode) -> Networks:
+def absorbing(networks: Networks, prepare: Encode) -> Networks:
     return networks.after(prepare.matrix, prepare.offset) if isinstance(prepare, Affine) else networks
 
 
@@ -93,107 +87,23 @@ class NetworkLearner:
             raise InputError("retraining the network diverged: scale its inputs, or lower its learning rate")
         return self._deciding(copies)
 
+    def fine_tuning(self, steps: int, rate: float, rows: int) -> "NetworkLearner":
+        """Copies take ``steps`` gradient steps on all of ``rows`` rows, with the model's own weight decay."""
+        rows = min(rows, MAX_ROWS)
+        decay = self.template.alpha * rows / batch_size(self.template, rows)  # alpha is shared by a batch
+        descent = MLPClassifier(
+            self.template.hidden_layer_sizes,
+            self.template.activation,
+            solver="sgd",
+            alpha=decay,
+            batch_size=2 * MAX_ROWS,
+            learning_rate_init=rate,
+            momentum=0.0,
+            max_iter=steps,
+            n_iter_no_change=steps,
+        )
+        return replace(self, template=descent, warm=True)
+
     def _deciding(self, networks: Networks) -> Networks:
         last = networks.biases[-1] - self.bar * networks.contrasts[0]
-        return _absorbing(replace(networks, biases=(*networks.biases[:-1], last)), self.prepare)
-
-
-@dataclass(frozen=True, eq=False)
-class Estimators:
-    """Fitted classifiers of any type, each judged as ``decision`` judges its own."""
-
-    fitted: tuple[Any, ...]
-    decision: Decision
-
-    @classmethod
-    def joined(cls, stacks: Sequence["Estimators"]) -> "Estimators":
-        return cls(tuple(each for stack in stacks for each in stack.fitted), stacks[0].decision)
-
-    def __len__(self) -> int:
-        return len(self.fitted)
-
-    def __getitem__(self, chosen: Any) -> "Estimators":
-        places = np.atleast_1d(np.arange(len(self))[chosen])
-        return Estimators(tuple(self.fitted[place] for place in places), self.decision)
-
-    def scores(self, points: Any) -> Floats:
-        return np.array([self._score(each, points) for each in self.fitted])
-
-    def _score(self, classifier: Any, inputs: Any) -> Floats:
-        decision = self.decision
-        if decision.threshold is None and hasattr(classifier, "decision_function"):
-            return decision.leads(classifier.decision_function(inputs)).min(axis=1)
-        if not hasattr(classifier, "predict_proba"):
-            return np.where(classifier.predict(inputs) == decision.desired, 1.0, -1.0)
-        chances = _chances(classifier, inputs)
-        others = np.delete(chances, decision.index, axis=1).max(axis=1)
-        # A tied vote is a rejection, whichever way the order of a sum rounds it.
-        return (chances[:, decision.index] - (decision.threshold or others)).round(12)
-
-
-def _chances(classifier: Any, inputs: Any) -> Floats:
-    if type(classifier) not in (RandomForestClassifier, ExtraTreesClassifier):
-        return classifier.predict_proba(inputs)
-    # A forest's own method spends thirty times longer on each tree before it looks at a row.
-    rows = np.ascontiguousarray(inputs, dtype=np.float32)
-    return sum(tree.tree_.predict(rows) for tree in classifier.estimators_) / len(classifier.estimators_)
-
-
-@dataclass(frozen=True, eq=False)
-class EstimatorLearner:
-    """Copies of the last step of ``decision``, which takes ``prepare(points)``, trained by scikit-learn."""
-
-    decision: Decision
-    prepare: Encode
-    jobs: int = 1
-
-    @property
-    def desired(self) -> int:
-        return self.decision.index
-
-    @property
-    def encode(self) -> Encode:
-        return self.prepare
-
-    @property
-    def current(self) -> Stack:
-        return self._stack([self.decision.core[-1]])
-
-    def refit(self, datasets: Iterable[Rows], seed: Any) -> Stack:
-        rng, last = np.random.default_rng(seed), self.decision.core[-1]
-        fits = (
-            delayed(_fit)(
-                last, encoded(self.prepare, points), last.classes_[labels], int(rng.integers(2**31))
-            )
-            for points, labels in datasets
-        )
-        return self._stack(Parallel(self.jobs)(fits))
-
-    def _stack(self, fitted: list[Any]) -> Stack:
-        return Estimators(tuple(fitted), self.decision)
-
-
-class LinearLearner(EstimatorLearner):
-    """For a last step with ``coef_`` and ``intercept_``, whose copies become networks without a hidden layer."""
-
-    @property
-    def encode(self) -> Encode:
-        return None if isinstance(self.prepare, Affine) else self.prepare
-
-    def _stack(self, fitted: list[Any]) -> Stack:
-        models = []
-        for each in fitted:
-            weights = np.atleast_2d(each.coef_).T
-            leads = self.decision.leads(np.vstack([weights, np.zeros(weights.shape[1])]) + each.intercept_)
-            models.append(np.vstack([leads[:-1] - leads[-1], leads[-1]]).T)
-        return _absorbing(Networks.from_linear(np.array(models), len(models[0])), self.prepare)
-
-
-def _fit(estimator: Any, inputs: Any, labels: Any, seed: int) -> Any:
-    copy = clone(estimator)
-    copy.set_params(**{name: seed for name in copy.get_params() if name.endswith("random_state")})
-    try:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return copy.fit(inputs, labels)
-    except ValueError as error:
-        raise InputError(f"cannot retrain {type(copy).__name__} on {len(labels)} rows: {error}") from None
+        return absorbing(replace(networks, biases=(*networks.biases[:-1], last)), self.prepare)

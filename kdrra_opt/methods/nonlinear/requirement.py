@@ -123,11 +123,11 @@ def allowed_result(region: Region, candidate: Candidate) -> Result:
     return result
 
 
-def certify(requirement: Requirement, results: Sequence[Result], robust: bool = True) -> None:
+def certified(requirement: Requirement, results: list[Result], robust: bool = True) -> list[Result]:
     """Score each result's action on the real models, record its worst case, and withdraw it if it fails."""
     found = [result for result in results if result.x is not None]
     if not found:
-        return
+        return results
     scores = requirement.ensemble.scores(np.array([result.x for result in found]))
     for result, column in zip(found, scores.T, strict=True):
         result.worst_case = requirement.worst_case(column)
@@ -135,6 +135,7 @@ def certify(requirement: Requirement, results: Sequence[Result], robust: bool = 
             failed(result, "the current model rejects it")
         elif robust and not requirement.met(column):
             failed(result, f"its worst case is {max(result.worst_case):.9g}, above delta")
+    return results
 
 
 def failed(result: Result, fault: str) -> Result:

@@ -1,8 +1,10 @@
 """Advice for a batch of applicants under any model, with the search that suits it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
+
+from tqdm import tqdm
 
 from kdrra_opt.classifiers.network import Networks
 from kdrra_opt.classifiers.network_bounds import score_range
@@ -14,10 +16,19 @@ from kdrra_opt.core.validation import Floats
 from kdrra_opt.methods.nonlinear.anchors import Anchors
 from kdrra_opt.methods.nonlinear.moves import MoveSearch
 from kdrra_opt.methods.nonlinear.projection import Projection
-from kdrra_opt.methods.nonlinear.requirement import Ensemble, Requirement, allowed_result, certify
+from kdrra_opt.methods.nonlinear.requirement import Ensemble, Requirement, allowed_result, certified
 from kdrra_opt.methods.nonlinear.tangents import TangentSearch
 
-BATCH = 256  # applicants whose trial points are in memory together
+FORMULATIONS = ("hinge", "envelope", "cvar", "miqcp")
+_BATCH = 128  # applicants whose trial points are in memory together
+
+
+def batches(actions: ActionSet, points: Floats, progress: bool = False) -> Iterator[list[Region]]:
+    with tqdm(total=len(points), unit=" applicants", delay=2, leave=False, disable=not progress) as bar:
+        for start in range(0, len(points), _BATCH):
+            batch = points[start : start + _BATCH]
+            yield [actions.region(point, index) for index, point in enumerate(batch, start)]
+            bar.update(len(batch))
 
 
 def has_tangents(ensemble: Ensemble) -> bool:
@@ -45,19 +56,16 @@ class BallSearch:
                 settings = replace(settings, formulation="cvar")
             self._tangents.append(TangentSearch(requirement, anchors, settings))
 
-    def __call__(self, actions: ActionSet, points: Floats) -> list[Result]:
+    def __call__(self, actions: ActionSet, points: Floats, progress: bool = False) -> list[Result]:
+        """A checked result for each point."""
         results = []
-        for start in range(0, len(points), BATCH):
-            began, batch = perf_counter(), enumerate(points[start : start + BATCH], start)
-            part = self.solve([actions.region(point, index) for index, point in batch])
-            certify(self.requirement, part)
-            for result in part:
-                result.seconds = (perf_counter() - began) / len(part)
-            results += part
+        for regions in batches(actions, points, progress):
+            results += certified(self.requirement, self.solve(regions))
         return results
 
     def solve(self, regions: Sequence[Region]) -> list[Result]:
-        """Allowed actions, which ``certify`` has yet to check."""
+        """Allowed actions, which ``certified`` has yet to check."""
+        started = perf_counter()
         results = [self._by_tangents(region) for region in regions]
         left = [
             index
@@ -67,6 +75,8 @@ class BallSearch:
         for index, values in zip(left, self._moves([regions[index] for index in left]), strict=True):
             results[index] = allowed_result(regions[index], Candidate(values))
             results[index].solver, results[index].algorithm = "builtin", "moves"
+        for result in results:
+            result.seconds = (perf_counter() - started) / len(results)
         return results
 
     def _by_tangents(self, region: Region) -> Result:
