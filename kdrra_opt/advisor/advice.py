@@ -157,7 +157,7 @@ class Advice:
     def _shown(self, form: str) -> str:
         rows = [
             [
-                label,
+                _label(label),
                 status,
                 "" if math.isnan(cost) else f"{cost:.4g}",
                 risk_text(risk),
@@ -193,6 +193,10 @@ def _exact(cells: pd.Series) -> list[Any]:
 def _sentence(steps: list[str]) -> str:
     text = " and ".join(filter(None, [", ".join(steps[:-1]), steps[-1]]))
     return f"{text[0].upper()}{text[1:]}."
+
+
+def _label(label: Any) -> str:
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _plain(cell: Any) -> Any:

@@ -18,15 +18,14 @@ DELTAS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 def different_options(exporter: Exporter, applicant: pd.DataFrame, rules: RuleSet, count: int) -> Advice:
     """The cheapest advice, then the cheapest that does without the costliest change of each earlier option.
 
-    Where such a change is unavoidable, the next option must drop at least one of that option's changes.
+    Where that change is unavoidable, the next costliest is dropped instead.
     """
     own = rules.for_row(0).rules
     options = [exporter.advise_each(applicant, [own])]
-    while len(options) < count and len(last := options[-1].changes):
-        names = [str(name) for name in last.sort_values("cost", ascending=False)["column"]]
-        for kept, others in [(names[0], []), (names[0], names[1:])][: len(names)]:
-            link = {"if": {name: {"moves": "any"} for name in others}, "then": {kept: {"moves": "none"}}}
-            stricter = overridden(own, {"links": [link]})
+    while len(options) < count:
+        for name in options[-1].changes.sort_values("cost", ascending=False)["column"]:
+            # A link, because a frozen column would escape its own bounds.
+            stricter = overridden(own, {"links": [{"then": {str(name): {"moves": "none"}}}]})
             if (option := exporter.advise_each(applicant, [stricter])).found.all():
                 break
         else:

@@ -31,7 +31,7 @@ def audit_actions(
     after = encoding.read(whole.set_axis(actions.index))
     rules, points = exporter.rules_for(applicants.astype(object), overrides), encoding.points(after)
     accepted = exporter.decision.accepts(encoding.frame(after))
-    worst = np.array([max(route.certify(x), default=np.nan) for x in points])
+    worst = np.array([max(bounds, default=np.nan) for bounds in route.certify_all(points)])
     broken = rules.broken(before, after)
     obeys = np.array([not names for names in broken], dtype=bool)
     audit = {

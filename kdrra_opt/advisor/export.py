@@ -113,12 +113,12 @@ class Exporter:
         broken = rules.broken(before, after, rows, ROW_TOLERANCE if raw else _EXACT)
         accepted, costs = self.decision.accepts(frame), rules.cost(before, after, rows)
         checks: list[Mapping[str, Any] | str] = []
-        for x, names, accepts, cost in zip(
-            rules.encoding.points(after), broken, accepted, costs, strict=True
-        ):
+        points = rules.encoding.points(after)
+        worsts = self.route.certify_all(points)
+        for x, names, accepts, cost, worst in zip(points, broken, accepted, costs, worsts, strict=True):
             if names or not accepts:
                 checks.append(f"they break {names[0]}" if names else "the model rejects them")
-            elif max(worst := self.route.certify(x), default=0.0) > limit:
+            elif max(worst, default=0.0) > limit:
                 checks.append(f"their worst case is {max(worst):.6g}")
             else:
                 checks.append({"x": x, "cost": float(cost), "worst_case": worst})

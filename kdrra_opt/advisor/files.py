@@ -43,16 +43,18 @@ class TableFiles:
         labels: Collection[str] = (),
         decimal: str | None = None,
         sheet: str | None = None,
+        encoding: str | None = None,
     ) -> None:
-        self.target, self.rules, self._decimal, self._sheet = target, load_rules(rules), decimal, sheet
+        self.target, self.rules = target, load_rules(rules)
+        self._decimal, self._form = decimal, (sheet, encoding)
         self.notes: list[str] = []
         named = [str(name) for name in getattr(model, "feature_names_in_", ())]
         ruled = {
             *self.rules["features"],
             *(name for link in self.rules["links"] for name in linked_columns(link)),
         }
-        needed = [target, *named, *ignore, *labels, *[identifier] * (identifier is not None)]
-        cells = self._labelled(self._cells(path, needed, ruled))
+        needed = [target, *named, *ignore, *labels]
+        cells = self._labelled(self._cells(path, needed, [*ruled, identifier or ""]))
         free = [name for name in cells if name not in (target, *ignore, *labels, *ruled)]
         found = [name for name in free if name not in named and is_identifier(cells[name])]
         self.identifier = identifier if identifier is not None else next(iter(found), None)
@@ -60,7 +62,7 @@ class TableFiles:
         features = named or [name for name in cells if name not in left_out]
         self._levels = {} if model is None else _known_levels(model, features, target)
         kept = list(dict.fromkeys([*features, *labels, *(name for name in cells if name in ruled)]))
-        table = self._parse(cells, [*(name for name in kept if name != target), target])
+        table = self._parse(cells, [*(name for name in kept if name != target), target], self.identifier)
         self.y: NDArray[Any] = table.pop(target).to_numpy()
         classes = pd.unique(self.y).tolist()
         if not 2 <= len(classes) <= _MOST_CLASSES:
@@ -101,7 +103,9 @@ class TableFiles:
         return table, table.pop(self.target).to_numpy()
 
     def _like_training(self, cells: pd.DataFrame, also: Sequence[str]) -> pd.DataFrame:
-        table = self._parse(cells, list(dict.fromkeys([*(name for name in self.X if name in cells), *also])))
+        names = list(dict.fromkeys([*(name for name in self.X if name in cells), *also]))
+        found = (name for name in cells if name not in names and is_identifier(cells[name]))
+        table = self._parse(cells, names, self.identifier if self.identifier in cells else next(found, None))
         # A few rows may all be whole by chance.
         floats = [
             name
@@ -111,7 +115,7 @@ class TableFiles:
         return table.astype(dict.fromkeys(floats, float))
 
     def _cells(self, path: str | Path, needed: Sequence[Any], wanted: Collection[Any]) -> pd.DataFrame:
-        cells = read_cells(path, [*needed, *wanted], self._sheet)
+        cells = read_cells(path, [*needed, *filter(None, wanted)], *self._form)
         for name in needed:
             if name not in cells:
                 raise unknown_name(f"column in {path}:", name, cells.columns)
@@ -126,10 +130,10 @@ class TableFiles:
             self.notes.append(f"left out {count:,} rows without {self.target!r}; the first is row {first}")
         return cells[~unlabelled]
 
-    def _parse(self, cells: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    def _parse(self, cells: pd.DataFrame, names: list[str], identifier: str | None) -> pd.DataFrame:
         table = parse_cells(cells[names], self._levels, self._decimal)
-        if self.identifier in cells:
-            return table.set_axis(pd.Index(cells[self.identifier].astype(str), name=self.identifier or "id"))
+        if identifier in cells:
+            return table.set_axis(pd.Index(cells[identifier].astype(str), name=identifier or "id"))
         return table.reset_index(drop=True)
 
     def _default_model(self, table: pd.DataFrame) -> Any:

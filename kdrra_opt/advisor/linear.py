@@ -75,8 +75,8 @@ class LinearRoute:
         results = find_recourse(instance, settings, jobs=self.task.jobs, progress=self.task.progress)
         return [self._confirmed(result) for result in results]
 
-    def certify(self, x: Floats) -> list[float]:
-        return self._checker.worst_case(x)
+    def certify_all(self, points: Floats) -> list[list[float]]:
+        return [self._checker.worst_case(x) for x in points]
 
     def stress(self, x: Floats) -> list[float]:
         return stress_test(self.instance, x)

@@ -84,8 +84,8 @@ class Route(Protocol):
     ) -> list[Result]:
         """A checked result for each point. ``exact`` asks for the risk itself, not a convex bound on it."""
 
-    def certify(self, x: Floats) -> list[float]:
-        """The worst-case chance of rejection at ``x``, one for each shift."""
+    def certify_all(self, points: Floats) -> list[list[float]]:
+        """The worst-case chance of rejection at each point, one for each shift."""
 
     def stress(self, x: Floats) -> list[float]:
-        """The same with hostile models added, or an empty list if the route has no such test."""
+        """The same at one point with hostile models added, or an empty list if the route has no such test."""

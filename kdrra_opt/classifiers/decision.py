@@ -110,7 +110,7 @@ class Decision:
         return hasattr(first, "feature_names_in_") or not hasattr(first, "n_features_in_")
 
     def _unwrap(self, model: Any) -> list[Any]:
-        if isinstance(model, Pipeline):
+        if type(model) is Pipeline:
             steps = flat_steps(model)
             return [*steps[:-1], *self._unwrap(steps[-1])]
         if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):

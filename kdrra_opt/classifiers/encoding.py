@@ -62,12 +62,12 @@ class Column:
 
     def read(self, cells: pd.Series) -> Floats:
         if self.levels:
-            codes, seen = pd.factorize(cells)
+            codes, seen = cells.array.factorize()
             places = {level: place for place, level in enumerate(self.levels)}
-            for level in seen.tolist():
+            for level in (seen := seen.tolist()):
                 if level not in places:
                     raise unknown_name(f"level of {self.name!r}:", level, self.levels)
-            values = np.array([*(places[level] for level in seen.tolist()), np.nan])[codes]
+            values = np.array([*(places[level] for level in seen), np.nan])[codes]
         else:
             values = _numbers(cells)
         if not self.optional and np.isnan(values).any():
@@ -186,6 +186,8 @@ def _holds_numbers(cells: pd.Series) -> bool:
 
 
 def _numbers(cells: pd.Series) -> Floats:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iu":
+        return cells.to_numpy(float)
     numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     wrong = ~np.isfinite(numbers) & cells.notna().to_numpy()
     if wrong.any():

@@ -29,7 +29,7 @@ class _Source(NamedTuple):
 
 def flat_steps(step: Any) -> list[Any]:
     """The steps of nested pipelines in one list, without those that do nothing."""
-    if isinstance(step, Pipeline):
+    if type(step) is Pipeline:  # a subclass may treat its steps otherwise, as resampling pipelines do
         return [inner for _, part in step.steps for inner in flat_steps(part)]
     idle = step in (None, "passthrough") or (isinstance(step, FunctionTransformer) and step.func is None)
     return [] if idle else [step]

@@ -131,7 +131,7 @@ def _last_scalers(part: Any, start: int, stop: int) -> list[tuple[Any, slice]] |
 def _with_levels_kept(step: Any) -> Any:
     if isinstance(step, OneHotEncoder | OrdinalEncoder):
         return FrozenEstimator(step)
-    if isinstance(step, Pipeline):
+    if type(step) is Pipeline:
         return Pipeline([(name, _with_levels_kept(part)) for name, part in step.steps])
     if isinstance(step, ColumnTransformer):
         fitted = {

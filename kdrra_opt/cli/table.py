@@ -36,6 +36,9 @@ def add_data_arguments(parser: ArgumentParser) -> Any:
     group.add_argument("--id", metavar="COLUMN", help="the column that names each row (default: detected)")
     group.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="not a feature")
     group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 where it is unclear")
+    group.add_argument(
+        "--encoding", metavar="NAME", help="of text tables, such as cp1251 (default: detected)"
+    )
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     group.add_argument("--trust", action="append", default=[], metavar="TYPE", help="a type --model may hold")
     group.add_argument(
@@ -82,6 +85,7 @@ def load_problem(
         labels=labels,
         decimal={"point": ".", "comma": ","}.get(arguments.decimal),
         sheet=arguments.sheet,
+        encoding=arguments.encoding,
     )
     for note in problem.notes:
         print(f"kdrra: {note}", file=sys.stderr)
@@ -112,6 +116,8 @@ def prepare(
     in_table = list(labels) if arguments.applicants is None else []
     problem = load_problem(arguments, [*period, *in_table], period)
     people = problem.X if arguments.applicants is None else problem.read(arguments.applicants, list(labels))
+    if arguments.id is not None and people.index.name != arguments.id:
+        raise unknown_name("column for --id:", arguments.id, [*people, *filter(None, people.index.names)])
     known = [str(label) for label in people.index] if problem.rules["applicants"] else []
     for label in problem.rules["applicants"].keys() - set(known):
         raise unknown_name("applicant in the rules:", label, known)

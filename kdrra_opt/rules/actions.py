@@ -12,8 +12,10 @@ from kdrra_opt.core.region import ROW_TOLERANCE, Region
 from kdrra_opt.core.validation import Bools, Floats, Ints
 from kdrra_opt.rules.builder import RegionBuilder, combined
 from kdrra_opt.rules.features import Feature, Levels, Number, Seen, level_positions
-from kdrra_opt.rules.links import Test, read_link
+from kdrra_opt.rules.links import Linear, Test, read_link
 from kdrra_opt.rules.schema import Rules, load_rules
+
+_CORRECTIONS = 5  # sweeps over the linear links, since correcting one can disturb another
 
 
 class RuleSet:
@@ -44,13 +46,13 @@ class RuleSet:
         return self._personal.get(index, self)
 
     def region(self, point: Floats, index: int) -> Region:
-        rules, builder = self.for_row(index), RegionBuilder(point)
+        rules, builder = self.for_row(index), RegionBuilder(point, self.rules["cost"] == "l2")
         for feature in rules.features:
             feature.release(builder)
         for link in rules.links.values():
             link.add_to(builder)
         rules._limit_changes(builder)
-        return builder.region(self.rules["cost"] == "l2")
+        return builder.region()
 
     def costs(self, before: Floats, after: Floats, rows: Ints | None = None) -> Floats:
         """What each column's move costs, for values that are the ``rows`` of the batch."""
@@ -81,11 +83,25 @@ class RuleSet:
         """A solver's values as a person would write them, with real moves rounded up to ``digits``."""
         tidied = after.copy()
         for rules, chosen in self._groups(len(before), rows):
-            for place, feature in enumerate(rules.features):
-                moved = chosen[np.abs(after[chosen, place] - before[chosen, place]) > 0]
-                if isinstance(feature, Number) and len(moved):
-                    tidied[moved, place] = feature.tidy(before[moved, place], after[moved, place], digits)
+            start = before[chosen]
+            tidied[chosen] = values = rules._tidy(start, after[chosen], digits)
+            linear = [link for link in rules.links.values() if isinstance(link, Linear)]
+            if digits is None and linear:
+                for link in linear * _CORRECTIONS:
+                    link.correct(start, values)
+                values = rules._tidy(start, values, None)
+                good = np.array(
+                    [not names for names in rules.broken(start, values, rows[chosen])], dtype=bool
+                )
+                tidied[chosen[good]] = values[good]
         return tidied
+
+    def _tidy(self, before: Floats, after: Floats, digits: int | None) -> Floats:
+        for place, feature in enumerate(self.features):
+            moved = np.abs(after[:, place] - before[:, place]) > 0
+            if isinstance(feature, Number) and moved.any():
+                after[moved, place] = feature.tidy(before[moved, place], after[moved, place], digits)
+        return after
 
     def _bind(self, rules: Rules) -> None:
         self.rules = rules

@@ -27,8 +27,8 @@ def combined(parts: Iterable[tuple[float, Terms]]) -> Terms:
 class RegionBuilder:
     """Starts with every feature fixed at ``point``."""
 
-    def __init__(self, point: Floats) -> None:
-        self.dimension = len(point)
+    def __init__(self, point: Floats, euclidean: bool) -> None:
+        self.dimension, self.euclidean = len(point), euclidean
         self.origin: list[float] = point.tolist()
         self.lower, self.upper, self.anchor = self.origin.copy(), self.origin.copy(), self.origin.copy()
         self.step = [0.0] * self.dimension
@@ -99,7 +99,7 @@ class RegionBuilder:
             self._indicators[key] = {flag: 1.0}
         return self._indicators[key]
 
-    def region(self, euclidean: bool) -> Region:
+    def region(self) -> Region:
         rows = np.zeros((len(self._rows), len(self.origin)))
         for row, (terms, _, _) in zip(rows, self._rows, strict=True):
             row[list(terms)] = list(terms.values())
@@ -107,7 +107,7 @@ class RegionBuilder:
         origin, lower, upper, step, anchor, up, down = np.array(fields)
         low, high = (np.array([row[side] for row in self._rows], dtype=float) for side in (1, 2))
         return Region(
-            self.dimension, origin, lower, upper, step, anchor, rows, low, high, up, down, euclidean
+            self.dimension, origin, lower, upper, step, anchor, rows, low, high, up, down, self.euclidean
         )
 
     def _moving(self, terms: Terms) -> tuple[Terms, float]:

@@ -155,6 +155,15 @@ class Number(Feature):
         step, anchor = self.grid(before)
         return np.abs(_on_grid(after, step, anchor) - after) > self.slack
 
+    def limits(self, own: Any) -> tuple[Any, Any]:
+        """The least and greatest value open to applicants who have ``own``."""
+        low = self.min if self.min > -math.inf else np.minimum(min(self.seen.low, self.max), own)
+        high = self.max if self.max < math.inf else np.maximum(max(self.seen.high, self.min), own)
+        return (
+            np.maximum(low, own if self.direction == "up" else own - self.max_move),
+            np.minimum(high, own if self.direction == "down" else own + self.max_move),
+        )
+
     def tidy(self, before: Floats, after: Floats, digits: int | None) -> Floats:
         step, anchor = self.grid(before)
         values = _on_grid(after, step, anchor)
@@ -167,9 +176,7 @@ class Number(Feature):
         size = max(abs(self.seen.low), abs(self.seen.high), self.column.scale)
         decimals = max(13 - math.ceil(math.log10(size)), 0)
         values = np.where(values == before, before, values.round(decimals))  # 0.3, not 0.30000000000000004
-        low = self.min if self.min > -math.inf else np.minimum(min(self.seen.low, self.max), before)
-        high = self.max if self.max < math.inf else np.maximum(max(self.seen.high, self.min), before)
-        low, high = np.maximum(low, before - self.max_move), np.minimum(high, before + self.max_move)
+        low, high = self.limits(before)
         values = values.clip(low, high)
         if self.single:
             near = values.astype(np.float32)
@@ -271,6 +278,9 @@ class Levels(Feature):
             builder.lower[j], builder.upper[j] = float(len(moves) == 1), 1.0
             builder.step[j], builder.up[j] = float(len(moves) > 1), cost
         builder.row({start + level: 1.0 for level, _ in moves}, 1.0, 1.0)
+        others = {start + level: cost for level, cost in moves if level != own}
+        if builder.euclidean and len(others) > 1:
+            _charge_once(builder, start + own, others)
 
     def terms(self, builder: RegionBuilder, relative: bool) -> Terms:
         ladder = self.ladder - self.ladder[self.own(builder)] * relative
@@ -293,6 +303,17 @@ class Levels(Feature):
                 for source, targets in as_table(allowed, where).items()
             }
         return dict.fromkeys(range(len(self.ladder)), frozenset(map(self.index, as_list(allowed, where))))
+
+
+def _charge_once(builder: RegionBuilder, own: int, costs: dict[int, float]) -> None:
+    """Put a block's cost on one variable: under l2, a relaxation spread over levels would be nearly free."""
+    for level in costs:
+        builder.up[level] = 0.0
+    dearest = max(costs.values())
+    if dearest == min(costs.values()):
+        builder.down[own] = dearest
+    else:
+        builder.row(costs | {builder.helper(1.0, cost=dearest): -dearest}, high=0.0)
 
 
 def _on_grid(values: Floats, step: Any, anchor: Floats) -> Floats:

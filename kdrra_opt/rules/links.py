@@ -10,12 +10,13 @@ import numpy as np
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Bools, Floats, as_number
 from kdrra_opt.rules.builder import ONE, TOLERANCE, RegionBuilder, Terms, combined
-from kdrra_opt.rules.features import Feature, Levels
+from kdrra_opt.rules.features import Feature, Levels, Number
 from kdrra_opt.rules.schema import as_choice, as_table
 
 Finder = Callable[[str], tuple[int, Feature]]
 
 _STRICT_GAP = 1e-5  # how far a real must stay from a threshold to be beyond it, as a share of its range
+_INSIDE = 1e-11  # how far within an inequality a corrected answer lies, so that rounding cannot undo it
 _UNMOVED = {"up": (-math.inf, 0.0), "down": (0.0, math.inf), "any": (0.0, 0.0), "none": (0.0, 0.0)}
 
 
@@ -133,14 +134,39 @@ class Linear:
             builder.row(total, self.low, self.high)
 
     def broken(self, before: Floats, after: Floats, tolerance: float) -> Bools:
-        total, slack = np.zeros(len(before)), 0.0
+        slack = sum(
+            abs(factor) * (feature.seen.noise + tolerance * feature.column.scale)
+            for _, feature, factor in self.terms
+        )
+        total = self._total(before, after)
+        return (total < self.low - slack) | (total > self.high + slack)
+
+    def correct(self, before: Floats, after: Floats) -> None:
+        """Remove a solver's tolerance from this link, by the least shift of the reals that move anyway."""
+        shares = np.zeros_like(after)
+        for place, feature, factor in self.terms:
+            if feature.kind == "real" and isinstance(feature, Number) and not feature.step:
+                (low, high), value = feature.limits(before[:, place]), after[:, place]
+                loose = (
+                    (low + feature.slack < value)
+                    & (value < high - feature.slack)
+                    & (value != before[:, place])
+                )
+                shares[:, place] = loose * factor * feature.column.scale**2
+        reach = sum(factor * shares[:, place] for place, _, factor in self.terms)
+        inside = np.minimum(_INSIDE * np.sqrt(reach), (self.high - self.low) / 2)
+        total = self._total(before, after)
+        gap = np.nan_to_num(total.clip(self.low + inside, self.high - inside) - total)
+        after += shares * (gap / np.where(reach, reach, 1.0))[:, None]
+
+    def _total(self, before: Floats, after: Floats) -> Floats:
+        total = np.zeros(len(before))
         for place, feature, factor in self.terms:
             amount = feature.positions(after[:, place])
             if self.relative:
                 amount = np.nan_to_num(amount - feature.positions(before[:, place]))
             total += factor * amount
-            slack += abs(factor) * (feature.seen.noise + tolerance * feature.column.scale)
-        return (total < self.low - slack) | (total > self.high + slack)
+        return total
 
 
 def read_link(entries: dict[str, Any], where: str, find: Finder) -> Linear | IfThen:

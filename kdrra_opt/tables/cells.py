@@ -19,7 +19,9 @@ _SAMPLE_LINES = 60
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u200b\ufeff"
 
 
-def read_cells(path: str | Path, expected: Collection[str], sheet: str | None = None) -> pd.DataFrame:
+def read_cells(
+    path: str | Path, expected: Collection[str], sheet: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
     """The cells under the header, stripped but not parsed, indexed by their row in the file.
 
     The header is the row that names most of the ``expected`` columns. ``attrs`` has the file's ``path``,
@@ -32,7 +34,7 @@ def read_cells(path: str | Path, expected: Collection[str], sheet: str | None = 
     elif path.suffix.lower() in _WORKBOOKS:
         cells = _under_header(_read_sheet(path, wanted, sheet), wanted, path)
     else:
-        grid, delimiter = _read_delimited(path)
+        grid, delimiter = _read_delimited(path, encoding)
         cells, decimal = _under_header(grid, wanted, path), "" if delimiter == ";" else "."
     spellings = {name.casefold(): name for name in expected if name not in cells}
     cells = cells.rename(
@@ -46,10 +48,12 @@ def read_cells(path: str | Path, expected: Collection[str], sheet: str | None = 
     return cells
 
 
-def _read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
+def _read_delimited(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str]:
     import clevercsv
 
-    text = read_text(path)
+    text = read_text(path, encoding)
+    if "\0" in text:
+        raise InputError(f"{path} holds a NUL character, so it is damaged or not a table")
     lines = [line for line in text[:1_000_000].splitlines() if line.strip()][:_SAMPLE_LINES]
     dialect = (
         clevercsv.Sniffer().sniff("\n".join(lines), delimiters=[",", ";", "\t", "|", " "]) if lines else None
@@ -81,18 +85,15 @@ def _read_delimited(path: Path) -> tuple[pd.DataFrame, str]:
 
 
 def _read_sheet(path: Path, wanted: set[str], sheet: str | None) -> pd.DataFrame:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        grids = {
-            name: _cleaned(pd.DataFrame([list(map(_as_text, row)) for row in rows], dtype=TEXT))
-            for name in book.sheet_names
-            if sheet not in book.sheet_names or name == sheet
-            if (rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
-        }
+        content = io.BytesIO(read_bytes(path))
+        book = pd.read_excel(content, None, header=None, dtype=object, na_filter=False, engine="calamine")
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}") from None
+    names = [sheet] if sheet in book else list(book)
+    grids = {name: _cleaned(book[name].map(_as_text).astype(TEXT)) for name in names}
     hits = {name: _header(grid, wanted)[0] for name, grid in grids.items() if not grid.empty}
     best = [name for name, count in hits.items() if count == max(hits.values())]
     if len(best) == 1:

@@ -6,6 +6,20 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import check_limit
 
 MAX_FILE_BYTES = 2_000_000_000
+# A table has too few accented words to tell one single-byte code page from another, so only one competes.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -16,10 +30,17 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
+def read_text(path: Path, encoding: str | None = None) -> str:
+    import chardet
 
-    match = from_bytes(read_bytes(path)).best()
-    if match is None:
+    content = read_bytes(path)
+    encoding = (
+        encoding
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if encoding is None:
         raise InputError(f"{path} is not a text file")
-    return str(match)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None

@@ -29,7 +29,7 @@ def _folder(tmp_path, monkeypatch):
 
 def solve(*words):
     assert main(["solve", *QUICK, "--out", "out.csv", *words]) == 0
-    return pd.read_csv("out.csv", float_precision="round_trip")
+    return pd.read_csv("out.csv")
 
 
 def test_exported_values_are_accepted_by_the_saved_model():
@@ -39,7 +39,7 @@ def test_exported_values_are_accepted_by_the_saved_model():
     out = solve("--model", "model.skops", "--rules", "rules.toml", "--formulation", "cvar")
     assert out.point.tolist() == np.flatnonzero(model.predict(X) == "no").tolist()
     assert (out.status == "optimal").all()
-    assert out.debt.tolist() == X.debt[out.point].tolist()
+    assert pd.read_csv("out.csv", dtype=str).debt.map(float).tolist() == X.debt[out.point].tolist()
     assert "'=nurse" in set(out.job)  # a spreadsheet would run it otherwise
     assert (model.predict(out.assign(job=out.job.str.lstrip("'"))[X.columns]) == "yes").all()
     assert (

@@ -75,6 +75,18 @@ def test_two_likely_sheets_need_a_choice(tmp_path):
     assert len(read_cells(tmp_path / "t.xlsx", ["ok"], "new")) == 5
 
 
+@pytest.mark.parametrize("word", ["Guë Rädä-Laçtösö", "Größe", "élevé", "€ 5 – x", "São João"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_a_few_accents_among_many_numbers(tmp_path, word, encoding):
+    (tmp_path / "t.csv").write_bytes(TEXT.replace("Bäcker", word).encode(encoding))
+    assert word in set(read(tmp_path / "t.csv").job)
+
+
+def test_another_code_page_can_be_named(tmp_path):
+    (tmp_path / "t.csv").write_bytes("a,ok\nŁódź,1\n".encode("cp1250"))
+    assert read_cells(tmp_path / "t.csv", ["ok"], encoding="cp1250").a.item() == "Łódź"
+
+
 def test_parquet(tmp_path):
     CLEAN.astype({"grade": "category"}).to_parquet(tmp_path / "t.parquet")
     assert_clean(read(tmp_path / "t.parquet"))
