@@ -58,7 +58,7 @@ def _draw_masses(atoms: Row, canvas: Any) -> None:
         area = _LARGEST_AREA * mass.clip(min=0) / max(center.max(), worst.max())
         axes.axvspan(left, 0, color="#eeeeee", zorder=0)
         for label, chosen, color in zip(("sampled", "synthetic"), (sampled, ~sampled), COLORS, strict=False):
-            look = {"color": color, "alpha": 0.5, "linewidths": 0, "clip_on": False}
+            look: Row = {"color": color, "alpha": 0.5, "linewidths": 0, "clip_on": False}
             axes.scatter(score[chosen], distance[chosen], area[chosen], **look)
             axes.plot([], "o", color=color, alpha=0.5, label=f"{label} model" if chosen.any() else None)
         empty = mass < 1e-9
