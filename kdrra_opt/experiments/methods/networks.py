@@ -46,8 +46,8 @@ class NetworkProblem(Problem):
 
     def solver(self, method: Method) -> Iterator[Result]:
         if method.route == "network":
-            arguments = self.current, self._template, self._X, self._y
-            search = network_search(*arguments, settings=method.settings, **method.risk, **method.future)
+            options = {"settings": method.settings, **method.risk, **method.future}
+            search = network_search(self.current, self._template, self._X, self._y, **options)
             return (search(self.actions, point[None])[0] for point in self.points)
         self._through_lime(method, 0)  # trains the networks that every applicant's ball will linearise
         return (self._through_lime(method, index) for index in range(len(self.points)))

@@ -25,6 +25,7 @@ _DEFAULTS = {
     "network": {},
     "methods": {},
     "targets": [0.9, 0.95, 0.99],
+    "plotted": [],
     "claims": [],
     "published": "",
 }
@@ -92,6 +93,9 @@ def _check_report(study: Study, fields: dict[str, Any]) -> None:
         raise unknown_name("report", fields["report"], REPORTS)
     for target in fields["targets"]:
         as_probability(target, "each target")
+    for name in fields["plotted"]:
+        if not isinstance(name, str) or name not in fields["methods"]:
+            raise unknown_name("plotted method", name, fields["methods"])
     variants = [variant[:3] for variant in _variants(fields["methods"])]
     for claim in fields["claims"]:
         Claim.read(claim).check(variants)

@@ -67,14 +67,10 @@ class LinearProblem(Problem):
         self._instances: dict[ShiftSettings, Instance] = {}
 
     def solver(self, method: Method) -> Iterator[Result]:
-        if method.shifts not in self._instances:
-            self._instances[method.shifts] = dataset_instance(
-                self._data, method.shifts.seed, settings=method.shifts
-            )
-        shared = {"actions": self.actions, "points": self.points, "reference": self._data.X}
-        return iterate_recourse(
-            replace(self._instances[method.shifts], **method.risk, **shared), method.settings
-        )
+        if (shifts := method.shifts) not in self._instances:
+            built = dataset_instance(self._data, shifts.seed, settings=shifts)
+            self._instances[shifts] = replace(built, actions=self.actions, points=self.points)
+        return iterate_recourse(self._instances[shifts].varied(**method.risk), method.settings)
 
 
 def realistic_rules(data: Dataset) -> ActionSet:
@@ -87,12 +83,9 @@ def realistic_rules(data: Dataset) -> ActionSet:
     features: dict[str, dict[str, object]] = {str(block.name): {"weight": 2.0} for block in blocks}
     for name, scale in zip(recipe.numeric, data.scale, strict=False):
         features[name] = {"weight": 1 / scale, "kind": "real" if name in recipe.real else "integer"}
-    for names, rule in [
-        (recipe.frozen, {"frozen": True}),
-        (recipe.rising, {"direction": "up"}),
-        (recipe.falling, {"direction": "down"}),
-    ]:
-        for name in names:
-            features[name].update(rule)
+    for name, rules in features.items():
+        rules["frozen"] = name in recipe.frozen
+        if name in recipe.rising + recipe.falling:
+            rules["direction"] = "up" if name in recipe.rising else "down"
     encoding = Encoding(numbers + blocks)
     return RuleSet({"features": features}, encoding, encoding.values(data.X))

@@ -34,7 +34,7 @@ def sections(study: Study, rows: pd.DataFrame) -> Iterator[Section]:
     elif fields["report"] == "sensitivity":
         yield from sensitivity_sections(rows)
     else:
-        yield from table_sections(rows, published)
+        yield from table_sections(rows, published, fields["plotted"] or list(fields["methods"]))
 
 
 def _protocol(fields: dict[str, Any], rows: pd.DataFrame) -> Section:

@@ -13,11 +13,10 @@ LABELS = {"m1": "M1", "m2": "M2", "l1": "ℓ1", "l2": "ℓ2"}
 _CLEARLY_CHEAPER = 0.99
 
 
-def table_sections(rows: pd.DataFrame, published: pd.DataFrame) -> Iterator[Section]:
+def table_sections(rows: pd.DataFrame, published: pd.DataFrame, plotted: list[str]) -> Iterator[Section]:
     swept = rows["method"] + " " + rows["setting"] + "=" + rows["value"].astype(str)
-    groups = rows.assign(method=rows["method"].where(rows["setting"] == "", swept)).groupby(
-        ["place", "method"], sort=False
-    )
+    labels = rows["method"].where(rows["setting"] == "", swept)
+    groups = rows.assign(method=labels).groupby(["place", "method"], sort=False)
     ours = (
         groups[[*LABELS, "seconds", "advice"]].mean().join(groups[list(LABELS)].std(ddof=0).add_suffix("_sd"))
     )
@@ -26,7 +25,8 @@ def table_sections(rows: pd.DataFrame, published: pd.DataFrame) -> Iterator[Sect
     places = list(results.groupby("place", sort=False))
     caption = "Validity after the shift against cost. Filled marks are measured, and hollow ones published."
     size = (7.0, 1.0 + 2.6 * ((len(places) + 1) // 2))
-    figure = Figure("validity-cost", caption, partial(_scatter, results), size, summary=True)
+    shown = results[results["method"].isin(labels[rows["method"].isin(plotted)])]
+    figure = Figure("validity-cost", caption, partial(_scatter, shown), size, summary=True)
     tables = [_results(number, *place) for number, place in enumerate(places, 1)]
     yield Section("Validity and cost", [figure, *tables])
     yield Section("Time", [_runtimes(results)])
@@ -76,7 +76,7 @@ def _scatter(results: pd.DataFrame, canvas: Any) -> None:
     methods, places = list(results["method"].unique()), list(results["place"].unique())
     for axes, place in zip(panels(canvas, places, columns=2, sharey=True), places, strict=True):
         for row in results[(results["place"] == place) & (results["l1"] > 0)].itertuples():
-            look = style(methods.index(row.method)) | {"linestyle": "", "markersize": 6}
+            look: dict[str, Any] = style(methods.index(row.method)) | {"linestyle": "", "markersize": 6}
             axes.plot(row.l1, row.m2, label=row.method, **look)
             axes.plot(row.paper_l1, row.paper_m2, markerfacecolor="none", **look)
             axes.set_xscale("log")

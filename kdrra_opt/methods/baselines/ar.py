@@ -100,13 +100,12 @@ class ActionableRecourse(Baseline):
         """For each feature, the values other than ``start`` that an optimum could take."""
         size = region.dimension
         shortfall = 1000 * MARGIN - self.current @ np.append(start[:size], 1.0)
-        ruled = region.rows[:, :size].any(axis=0)
         # A move that is enough alone makes longer ones useless, unless something else must lower the score.
         may_shorten = len(self.current) == 1 and not region.violation(start)
         grids = []
         for j in range(size):
             grid = self._grid(region, j, start[j])
-            if not ruled[j]:
+            if not region.rows[:, j].any():
                 gains = np.outer(grid - start[j], self.current[:, j]).max(axis=1)
                 enough = gains[gains >= shortfall[0]].min(initial=np.inf) if may_shorten else np.inf
                 grid = grid[(gains > 0) & (gains <= enough)]

@@ -11,7 +11,7 @@ import pyomo.environ as pyo
 
 from kdrra_opt.core.errors import UnsupportedModelError
 from kdrra_opt.core.region import Region
-from kdrra_opt.core.result import Candidate, Status
+from kdrra_opt.core.result import OPTIMALITY_GAP, Candidate, Status
 from kdrra_opt.core.settings import MARGIN, Settings
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.formulations.action import action_model, action_values, score
@@ -19,9 +19,11 @@ from kdrra_opt.instances.instance import Instance
 from kdrra_opt.solvers.backend import Capability
 from kdrra_opt.solvers.choice import choose_solver
 from kdrra_opt.solvers.modelling import second_order_cone
-from kdrra_opt.solvers.run import optimize
+from kdrra_opt.solvers.run import Solution, optimize
 
 TIE_BREAK = 1e-4  # the cost's weight in another objective, which would leave priced helpers loose
+FINE_STEPS = 200  # between the bounds: branching on such steps takes a conic solver seconds
+_CONIC_GAP = OPTIMALITY_GAP / 2  # SCIP branches for long to close a smaller one
 _NOISE = 1e-7  # of a variable's range: an interior-point method leaves every feature moved a little
 _MARGIN_FACTORS = (1, 30, 1000)
 
@@ -36,6 +38,7 @@ class Baseline:
 
     def __init__(self, instance: Instance, settings: Settings, needs: Capability = Capability.LINEAR) -> None:
         self.instance, self.settings = instance, settings
+        self._conic = Capability.CONE in needs
         self.current = instance.score_rows(instance.nominal)
         if len(instance.points):
             first = instance.region(0)
@@ -72,14 +75,12 @@ class Baseline:
 
     def solve(self, model: Any, gap: float = 0.0) -> Candidate:
         """Solve within the time left. If rounding costs the answer its acceptance, ask for more."""
-        region, options = model.region, self.settings.options
+        region = model.region
         for factor in _MARGIN_FACTORS:
-            if (seconds := self.seconds_left) <= 0:
+            if self.seconds_left <= 0:
                 return Candidate(message="the time limit was reached")
             model.margin = factor * MARGIN
-            solution = optimize(
-                model, self.settings.solver, replace(options, time_limit=seconds, gap=max(options.gap, gap))
-            )
+            solution = self._optimize_fine_steps_last(model, gap)
             self.solver = solution.solver
             if solution.status is Status.INFEASIBLE:
                 if factor > 1:
@@ -95,6 +96,34 @@ class Baseline:
                     minimises_cost = model.objective.expr is model.cost and factor == 1
                     return Candidate(values, solution.bound if minimises_cost else None)
         return Candidate(message="no answer survives rounding")
+
+    def _optimize_fine_steps_last(self, model: Any, gap: float) -> Solution:
+        """With cones, search only the whole steps around the optimum without them, which gives the bound."""
+        region = model.region
+        conic = self._conic or region.euclidean
+        gap = max(gap, _CONIC_GAP if conic else 0.0)
+        fine = {j: count.bounds for j, count in model.steps.items() if count.ub - count.lb > FINE_STEPS}
+        if not (conic and fine):
+            return self._optimize(model, gap)
+        for j in fine:
+            model.on_step[j].deactivate()
+        relaxed = self._optimize(model, gap, share=0.8)
+        model.on_step.activate()
+        if not relaxed.status.found:
+            return relaxed
+        offsets = action_values(model) - region.anchor
+        for j, (least, most) in fine.items():
+            nearest = round(offsets[j] / region.step[j])
+            model.steps[j].bounds = max(least, nearest - 2), min(most, nearest + 2)
+        near = self._optimize(model, gap)
+        for j, bounds in fine.items():
+            model.steps[j].bounds = bounds
+        return replace(near, bound=relaxed.bound) if near.status.found else self._optimize(model, gap)
+
+    def _optimize(self, model: Any, gap: float, share: float = 1.0) -> Solution:
+        options = self.settings.options
+        limits = replace(options, time_limit=max(share * self.seconds_left, 1e-3), gap=max(options.gap, gap))
+        return optimize(model, self.settings.solver, limits)
 
     def ranges(self, region: Region) -> Floats:
         """A natural unit for each feature: its range in the source rows, or else its allowed range."""

@@ -13,7 +13,7 @@ from kdrra_opt.core.settings import Settings
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.formulations.action import score
 from kdrra_opt.instances.instance import Instance
-from kdrra_opt.methods.baselines.base import Baseline, aim_at, norm_block
+from kdrra_opt.methods.baselines.base import FINE_STEPS, Baseline, aim_at, norm_block
 from kdrra_opt.methods.baselines.gelbrich import CANTELLI, GAUSSIAN, fit_components
 from kdrra_opt.methods.baselines.parameters import Parameters
 from kdrra_opt.solvers.backend import Capability
@@ -21,7 +21,6 @@ from kdrra_opt.solvers.backend import Capability
 _DEFAULTS = {"budget": 3.0, "radius": 0.0, "components": 1, "risk": 1e-3}
 _LEAST_MEAN_SCORE = 1e-3
 _TOLERANCE = 1e-4  # on the safety level, and as the gap of each solve
-_FINE_STEPS = 200  # within a feature's bounds
 _MOST_STEPS = 20
 _BACKTRACKING = 0.5 ** np.arange(12)
 _LEAST_PROGRESS = 1e-3  # in the logarithm of the risk
@@ -60,8 +59,8 @@ class Dirrac(Baseline):
         if cheapest.values is None:
             return cheapest
         budget = region.cost(cheapest.values) + self.budget
-        # Branching on whole dollars takes a conic solver seconds and gains next to nothing: round them last.
-        fine = region.upper - region.lower > _FINE_STEPS * region.step
+        # Fine steps, such as whole dollars, are rounded once at the end.
+        fine = region.upper - region.lower > FINE_STEPS * region.step
         relaxed = self._accepted_on_average(region._replace(step=np.where(fine, 0.0, region.step)))
         for model in (exact, relaxed):
             model.budget = pyo.Constraint(expr=model.cost <= budget)

@@ -76,5 +76,5 @@ def fit_components(samples: Floats, count: int, radius: float, seed: int) -> lis
             mean = np.average(models, axis=0, weights=shares)
             # Factoring the samples, not their covariance, needs no cut-off for nearly singular directions.
             deviations = (models - mean) * np.sqrt(shares / max(shares.sum() - 1, 1))[:, None]
-            components.append(Component(shares.mean(), mean, np.linalg.qr(deviations, "r"), radius))
+            components.append(Component(shares.mean(), mean, np.linalg.qr(deviations).R, radius))
     return components

@@ -20,7 +20,8 @@ class Parameters:
         self._values = {**defaults, **settings.parameters}
 
     def number(self, name: str, **limits: float) -> float:
-        return as_number(*self._field(name, float), **limits)
+        value, field = self._field(name, float)
+        return as_number(value, field, **limits)
 
     def count(self, name: str, least: int = 1) -> int:
         return as_count(*self._field(name, int), least=least)

@@ -138,3 +138,11 @@ def test_bad_parameters_are_named(advise, method, parameters, message):
 def test_an_unable_solver_is_refused_before_solving(advise, method, solver):
     with pytest.raises(UnsupportedModelError, match=f"method '{method}' needs"):
         advise(random_instance(), method, solver)
+
+
+def test_whole_dollars_under_a_cone_are_proved_against_the_relaxation(advise, linear):
+    dollars = Box([0] * 3, [1e5] * 3, "l2", weights=[1e-4] * 3, integer=range(3))
+    [result] = advise(linear([2e-4, 3e-4, 1e-4, -4.0], dollars, [0, 0, 0]), "margin", margin=2)
+    assert (result.status, result.x.tolist()) == ("optimal", result.x.round().tolist())
+    assert result.bound <= 6 / np.sqrt(14) + 1e-6 <= result.cost + 1e-6
+    assert result.x @ [2e-4, 3e-4, 1e-4] >= 6
