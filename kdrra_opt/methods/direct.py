@@ -20,11 +20,16 @@ from kdrra_opt.formulations.action import action_values
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.solvers.backend import Capability
 from kdrra_opt.solvers.choice import choose_solver
-from kdrra_opt.solvers.run import Solution, optimize
+from kdrra_opt.solvers.run import Integers, Solution, optimize
 from kdrra_opt.solvers.translate import Translation
 
 # Tried in turn on an answer that a solver's tolerance has spoilt: (integers, margin factor, cut in delta).
-_REPAIRS = (("fix", 3, 0.0), ("fix", 30, 0.0), ("keep", 30, 1e-5), ("fix", 300, 1e-5))
+_REPAIRS: tuple[tuple[Integers, float, float], ...] = (
+    ("fix", 3, 0.0),
+    ("fix", 30, 0.0),
+    ("keep", 30, 1e-5),
+    ("fix", 300, 1e-5),
+)
 _NOISE = 1e-7  # of the cost and the range: an interior-point method leaves every feature moved a little
 _LEAST_SCALE = 1e-6
 _MINIATURE_ATOMS = 3

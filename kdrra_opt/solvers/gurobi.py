@@ -23,6 +23,9 @@ def _environment() -> Any:
 
 
 class Gurobi(Backend):
+    solver: Any
+    variables: Any
+
     module = "gurobipy"
     capabilities = Capability.INTEGER | Capability.CONE | Capability.INDICATOR | Capability.NONCONVEX
 
@@ -46,7 +49,8 @@ class Gurobi(Backend):
         if _environment() is None:
             return
         program, options = self.program, self.options
-        self.solver = solver = gurobipy.Model(env=_environment())
+        self.solver = gurobipy.Model(env=_environment())
+        solver = self.solver
         common = {
             "TimeLimit": options.time_limit,
             "MIPGap": options.gap,

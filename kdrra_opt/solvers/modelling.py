@@ -12,7 +12,7 @@ from kdrra_opt.core.errors import InputError
 INDICATORS = "indicator_binaries"
 
 
-def dot(coefficients: Any, variables: Any, constant: float = 0.0) -> Any:
+def dot(coefficients: Any, variables: Any, constant: Any = 0.0) -> Any:
     """``coefficients @ variables + constant``, for an indexed ``Var`` or a list of variables."""
     members = variables.values() if isinstance(variables, pyo.Var) else variables
     pairs = zip(np.asarray(coefficients, dtype=float).tolist(), members, strict=True)

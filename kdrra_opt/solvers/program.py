@@ -114,12 +114,12 @@ class Program:
         """
         units, span, columns = np.ones(len(self.lower)), self.upper - self.lower, abs(self.rows).tocsc()
         plain = self.integer | ~np.isfinite(span) | (span <= 0) | (np.diff(columns.indptr) == 0)
-        for part in (*self.cones, *self.quadratics):
-            plain[part.columns] = True
+        for curved in [cone.columns for cone in self.cones] + [row.columns for row in self.quadratics]:
+            plain[curved] = True
         for j in np.flatnonzero(~plain & ((span > _PLAIN_UNITS) | (span < 1 / _PLAIN_UNITS))):
             typical = np.median(columns.data[columns.indptr[j] : columns.indptr[j + 1]])
             units[j] = np.clip(1 / typical, min(span[j], 1), max(span[j], 1))
-        return 2 ** np.round(np.log2(units))  # powers of two change no digits
+        return np.exp2(np.log2(units).round())  # powers of two change no digits
 
     def in_units(self, units: Floats) -> "Program":
         """The same program in the variables ``v / units``."""

@@ -5,6 +5,7 @@ from time import perf_counter
 from typing import Any, Literal
 
 import numpy as np
+from pyomo.core import Suffix
 
 from kdrra_opt.core.result import Status
 from kdrra_opt.core.settings import SolverOptions
@@ -16,6 +17,7 @@ from kdrra_opt.solvers.translate import Translation
 
 FEASIBILITY = 1e-5  # ten times the solvers' own tolerance
 _NO_BOUND = 1e19  # solvers write infinity as 1e20 or more
+Integers = Literal["keep", "relax", "fix"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def optimize(
     solver: str = "auto",
     options: SolverOptions | None = None,
     *,
-    integers: Literal["keep", "relax", "fix"] = "keep",
+    integers: Integers = "keep",
 ) -> Solution:
     """Solve ``model`` and load the answer into it, with row duals if it has a Suffix named ``dual``.
 
@@ -61,7 +63,7 @@ def optimize(
             variable.set_value(value, skip_validation=True)
     if outcome.bound is not None and abs(outcome.bound) < _NO_BOUND:
         bound = translation.sign * float(outcome.bound)
-    if (suffix := model.component("dual")) is not None:
+    if isinstance(suffix := model.component("dual"), Suffix):
         suffix.clear()
         if outcome.duals is not None:
             duals = (translation.sign * outcome.duals).tolist()

@@ -86,7 +86,10 @@ class Scip(Backend):
         solver = self.solver
         # SCIP's LP solver writes warnings straight to the error stream, whatever SCIP's verbosity.
         with nullcontext() if self.options.log else redirect_fd(2, synchronize=False):
-            solver.optimize()
+            try:
+                solver.optimize()
+            except Exception as error:  # PySCIPOpt has no class of its own for numerical failures
+                return Outcome(Status.ERROR, message=str(error))
         end = solver.getStatus()
         message = f"SCIP: {end}"
         if end == "userinterrupt":

@@ -79,6 +79,10 @@ class Translation:
     def _indices(self, variables: Any) -> list[int]:
         for variable in variables:
             if id(variable) not in self._columns:
+                if not (variable.is_continuous() or variable.is_integer()):
+                    raise UnsupportedModelError(
+                        f"{variable.name} takes neither real nor consecutive whole values"
+                    )
                 self._columns[id(variable)] = len(self.variables)
                 self.variables.append(variable)
         return [self._columns[id(variable)] for variable in variables]

@@ -53,7 +53,7 @@ def with_shifts(instance, change):
 def on_the_boundary(instance):
     """The instance with its point moved along the current weights until half of the first shift rejects."""
     atoms, direction = instance.balls[0].atoms, instance.nominal[: instance.dimension]
-    line = instance.points[0] + np.linspace(-1, 1, 4001)[:, None] * direction / np.linalg.norm(direction)
+    line = instance.points[0] + np.linspace(-3, 3, 3001)[:, None] * direction / np.linalg.norm(direction)
     shares = np.array([np.mean(instance.scores(atoms, point) <= 0) for point in line])
     return replace(instance, points=line[[np.abs(shares - 0.5).argmin()]])
 

@@ -28,7 +28,7 @@ ACTIONS = {
     "integer": small(8, integers=1),
     "integer-l2": small(9, integers=1, cost="l2", atoms=6),
     "rules": replace(small(10, atoms=6), actions=Rules()),
-    "outside-bounds": replace(small(11), points=[[-0.5, 1.7, 0.4]]),
+    "outside-bounds": replace(small(11), points=[np.where(small(11).nominal[:-1] > 0, -0.3, 1.4)]),
 }
 VARIANTS = {
     "paper-dual": (("miqcp", "cvar", "hinge"), {"dual": "paper"}),

@@ -5,6 +5,7 @@ import pyomo.environ as pyo
 import pytest
 from conformance.support import able, direct, require, small
 from oracles import enumerated_cost
+from pyomo.contrib.solver.common.factory import SolverFactory
 
 from kdrra_opt import (
     Box,
@@ -168,3 +169,9 @@ def test_a_model_too_large_to_build_is_refused(name):
     instance = small(atoms=100)
     with pytest.raises(InputError, match="3,100 is above the limit"):
         build_model(replace(instance, balls=instance.balls * 31), name)
+
+
+def test_pyomos_own_solvers_take_the_model():
+    model = build_model(small(1), "miqcp", indicators=True)
+    solved = SolverFactory("scip_direct").solve(model, time_limit=30)
+    assert solved.incumbent_objective == pytest.approx(enumerated_cost(small(1), 0), abs=1e-3)

@@ -224,6 +224,11 @@ def test_components_that_solvers_skip_are_refused(component, message):
         optimize(model)
 
 
+def test_a_domain_with_holes_is_refused():
+    with pytest.raises(UnsupportedModelError, match="consecutive"):
+        optimize(linear_model([0, 1, 5]))
+
+
 def test_a_transformed_disjunction_is_solved():
     model = linear_model()
     model.either = Disjunction(expr=[[model.v[0] <= 0], [model.v[1] <= 0]])
