@@ -85,9 +85,8 @@ def main():
             "mean cost": audit.cost.mean(),
         }
     table = pd.DataFrame(rows)
-    print(
-        f"Adult, {len(X):,} rows, {count} rejected applicants\n{table.to_string(float_format='{:.3g}'.format)}"
-    )
+    print(f"Adult, {len(X):,} rows, {count} rejected applicants")
+    print(table.to_string(float_format="{:.3g}".format))
     for measure in ("ms each, one call", "ms each, a call each"):
         print(f"DiCE / kdrra, {measure}: {table.at[measure, 'DiCE random'] / table.at[measure, 'kdrra']:.1f}")
 

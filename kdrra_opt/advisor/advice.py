@@ -105,13 +105,13 @@ class Advice:
 
     @cached_property
     def sentences(self) -> pd.Series:
-        """What to tell each applicant. Numbers are written in full, as they were checked."""
+        """What to tell each applicant. New values are written in full, as they were checked."""
         steps: list[list[str]] = [[] for _ in self.results]
         for change in self.changes.itertuples(index=False):
             verb = ("raise" if change.after > change.before else "lower") if change.numeric else "change"
-            steps[change.row].append(
-                f"{verb} {change.column} from {spoken(change.before)} to {spoken(change.after)}"
-            )
+            name = change.column if isinstance(change.column, str) else f"column {change.column}"
+            before = float(f"{change.before:.10g}") if isinstance(change.before, float) else change.before
+            steps[change.row].append(f"{verb} {name} from {_spoken(before)} to {_spoken(change.after)}")
         sentences = [
             _sentence(own) if own else _WITHOUT_CHANGES.get(result.status, "No advice was found.")
             for own, result in zip(steps, self.results, strict=True)
@@ -125,17 +125,19 @@ class Advice:
     def write(self, path: str | Path) -> None:
         """Save as ``.csv`` or ``.json``. A CSV puts x_ before a column that has a result's name."""
         check_results_path(path)
-        if Path(path).suffix.lower() == ".json":
-            rows = zip(*(_exact(column) for _, column in self.actions.items()), strict=True)
-            results = [
-                replace(one, x=list(map(_plain, row)) if one.status.found else None, details=details)
-                for one, row, label, sentence in zip(
-                    self.results, rows, self.actions.index, self.sentences, strict=True
-                )
-                for details in [{"applicant": _plain(label), "advice": sentence}]
-            ]
-            write_results(results, path, [str(name) for name in self.actions])
-            return
+        (self._write_json if Path(path).suffix.lower() == ".json" else self._write_csv)(path)
+
+    def _write_json(self, path: str | Path) -> None:
+        rows = zip(*(_exact(column) for _, column in self.actions.items()), strict=True)
+        results = []
+        for one, row, label, sentence in zip(
+            self.results, rows, self.actions.index, self.sentences, strict=True
+        ):
+            values: Any = list(map(_plain, row)) if one.status.found else None
+            results.append(replace(one, x=values, details={"applicant": _plain(label), "advice": sentence}))
+        write_results(results, path, [str(name) for name in self.actions])
+
+    def _write_csv(self, path: str | Path) -> None:
         index = self.summary.index
         table = self.summary.assign(advice=self.sentences.array)
         table = table.rename_axis([index.names[0] or "point", *index.names[1:]]).reset_index(
@@ -174,7 +176,7 @@ class Advice:
         return f"\n... and {len(self) - _ROWS_SHOWN:,} more" if len(self) > _ROWS_SHOWN else ""
 
 
-def spoken(value: Any) -> str:
+def _spoken(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
     return f"{value:,}".removesuffix(".0") if abs(value) >= 10_000 else str(value).removesuffix(".0")

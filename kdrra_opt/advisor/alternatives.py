@@ -21,12 +21,12 @@ def different_options(exporter: Exporter, applicant: pd.DataFrame, rules: RuleSe
     Where that change is unavoidable, the next costliest is dropped instead.
     """
     own = rules.for_row(0).rules
-    options = [exporter.advise_each(applicant, [own])]
+    options = [exporter.advise_each(applicant, rules, [own])]
     while len(options) < count:
         for name in options[-1].changes.sort_values("cost", ascending=False)["column"]:
             # A link, because a frozen column would escape its own bounds.
             stricter = overridden(own, {"links": [{"then": {str(name): {"moves": "none"}}}]})
-            if (option := exporter.advise_each(applicant, [stricter])).found.all():
+            if (option := exporter.advise_each(applicant, rules, [stricter])).found.all():
                 break
         else:
             break

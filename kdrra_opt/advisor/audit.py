@@ -85,7 +85,7 @@ def audit_population(
     exporter.rule_set.encoding.read(people)  # names a bad cell before the model meets it
     rejected = ~exporter.decision.accepts(people)
     everyone = exporter.rules_for(people, overrides)
-    personal = {new: everyone.for_row(old) for new, old in enumerate(np.flatnonzero(rejected))}
+    personal = {new: everyone.for_row(old) for new, old in enumerate(np.flatnonzero(rejected).tolist())}
     own = {row: one.rules for row, one in personal.items() if one is not everyone}
     advice = exporter.advise(people[rejected], everyone.replaced(everyone.rules, own))
     outcome = pd.DataFrame({"rejected": rejected, "cost": np.nan, "infeasible": False})

@@ -10,6 +10,7 @@ from kdrra_opt.advisor.advice import Advice, risk_text
 from kdrra_opt.advisor.export import Exporter
 from kdrra_opt.core.result import Status
 from kdrra_opt.rules import RuleSet
+from kdrra_opt.rules.dummies import DUMMY_LINK
 from kdrra_opt.rules.features import Number
 from kdrra_opt.rules.schema import Rules
 
@@ -77,7 +78,7 @@ def _helpful_relaxations(exporter: Exporter, applicant: pd.DataFrame, rules: Rul
     """Each rule whose removal alone gives advice, or else a set from which none can be spared."""
 
     def solve(choices: list[list[Relaxation]]) -> pd.DataFrame:
-        advice = exporter.advise_each(applicant, [_without(rules, dropped) for dropped in choices])
+        advice = exporter.advise_each(applicant, rules, [_without(rules, dropped) for dropped in choices])
         names = [" and ".join(one[0] for one in dropped) for dropped in choices]
         table = advice.overview().drop(columns="status").assign(rule=names).reset_index(drop=True)
         return table.loc[advice.found.to_numpy(), ["rule", "cost", "worst_case", "advice"]]
@@ -109,7 +110,8 @@ def _relaxations(rules: RuleSet) -> Iterable[Relaxation]:
             if key in feature.entries and (key != "frozen" or feature.frozen):
                 yield f"{feature.where}.{key}", "features", str(feature.column.name), key
     for number, name in enumerate(rules.links):
-        yield name, "links", number, ""
+        if DUMMY_LINK not in name:
+            yield name, "links", number, ""
     if "max_changes" in rules.rules:
         yield "max_changes", "max_changes", "", ""
 

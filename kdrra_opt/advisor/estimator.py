@@ -1,6 +1,7 @@
 """Robust recourse for a scikit-learn model, with scikit-learn's conventions."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any
@@ -219,11 +220,13 @@ class RobustRecourse(BaseEstimator):
 
 
 def _choose_route(task: Task) -> Route:
-    if task.method != "wasserstein":
-        try:
-            return LinearRoute(task)
-        except NotLinearError:
-            pass
+    """The other routes import compiled code and optimal transport, so they load only when needed."""
+    if task.method == "wasserstein":
+        from kdrra_opt.advisor.nonlinear_wasserstein import WassersteinRoute
+
+        return WassersteinRoute(task)
+    with suppress(NotLinearError):
+        return LinearRoute(task)
     from kdrra_opt.advisor.nonlinear import NonlinearRoute
 
     return NonlinearRoute(task)

@@ -54,12 +54,16 @@ class Exporter:
         for row, label in enumerate(labels):
             for own in (own[label] for own in owns if label in own):
                 personal[row] = overridden(personal.get(row, rules), own)
-        return self.rule_set.replaced(rules, personal)
+        single = [name for name, dtype in table.dtypes.items() if str(dtype).lower() == "float32"]
+        return (self.rule_set.in_single_precision(single) if single else self.rule_set).replaced(
+            rules, personal
+        )
 
-    def advise_each(self, applicant: pd.DataFrame, variants: list[Rules], **options: Any) -> Advice:
+    def advise_each(self, applicant: pd.DataFrame, rules: RuleSet, variants: list[Rules]) -> Advice:
         """Advice for one applicant under each of several sets of rules."""
-        rules = self.rule_set.replaced(self.rule_set.rules, dict(enumerate(variants)))
-        return self.advise(applicant.iloc[[0] * len(variants)], rules, **options)
+        return self.advise(
+            applicant.iloc[[0] * len(variants)], rules.replaced(rules.rules, dict(enumerate(variants)))
+        )
 
     def advise(
         self, table: pd.DataFrame, rules: RuleSet, delta: float | None = None, exact: bool = False
@@ -95,7 +99,7 @@ class Exporter:
                 if row not in best or _rank(result) < _rank(best[row]):
                     best[row] = results[row] = result
                     after[row] = own if result.status.found else before[row]
-            pending = pending[[best[row].status is not proposed[row].status for row in pending]]
+            pending = pending[[best[row].status is not proposed[row].status for row in pending.tolist()]]
         actions = _written(table, rules, before, after)
         return Advice.of(table, actions, results, rules, before, after, getattr(self.route, "reported", ()))
 

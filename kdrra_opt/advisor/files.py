@@ -49,13 +49,13 @@ class TableFiles:
         self._decimal, self._form = decimal, (sheet, encoding)
         self.notes: list[str] = []
         named = [str(name) for name in getattr(model, "feature_names_in_", ())]
-        ruled = {
-            *self.rules["features"],
-            *(name for link in self.rules["links"] for name in linked_columns(link)),
-        }
+        linked = {name for link in self.rules["links"] for name in linked_columns(link)}
+        ruled = linked | self.rules["features"].keys()
+        # Merely freezing an ID does not make it a feature.
+        claimed = linked | {name for name, own in self.rules["features"].items() if own.keys() - {"frozen"}}
         needed = [target, *named, *ignore, *labels]
         cells = self._labelled(self._cells(path, needed, [*ruled, identifier or ""]))
-        free = [name for name in cells if name not in (target, *ignore, *labels, *ruled)]
+        free = [name for name in cells if name not in (target, *ignore, *labels, *claimed)]
         found = [name for name in free if name not in named and is_identifier(cells[name])]
         self.identifier = identifier if identifier is not None else next(iter(found), None)
         left_out = [name for name in (*ignore, *found, self.identifier, target) if name not in named]
@@ -76,7 +76,7 @@ class TableFiles:
                 if name in free and (is_free_text(table[name]) or table[name].isna().all())
             ]
             features = [name for name in features if name not in found]
-            table = table.drop(columns=found, errors="ignore")
+            table = table.drop(columns=list(set(found) - ruled), errors="ignore")
             model = self._default_model(table[features])
         if found:
             self.notes.append(f"left out as IDs, free text or empty: {', '.join(map(repr, found))}")
@@ -91,11 +91,25 @@ class TableFiles:
             if values.dtype.kind in "Ob"
         }
         core = Decision(self.model, self.model.classes_[0], None, table[features]).core
-        self._required = [*used_columns(core, features), *(name for name in table if name in ruled)]
+        self._required = [*used_columns(core, features), *(name for name in table if name in claimed)]
 
-    def read(self, path: str | Path, also: Sequence[str] = (), partial: bool = False) -> pd.DataFrame:
-        """Other rows with the same columns, and those in ``also``. A ``partial`` file may lack some."""
-        return self._like_training(self._cells(path, [*also, *self._required * (not partial)], self.X), also)
+    def read(self, path: str | Path, also: Sequence[str] = ()) -> pd.DataFrame:
+        """Other rows with the same columns, and those in ``also``."""
+        return self._like_training(self._cells(path, [*also, *self._required], self.X), also)
+
+    def read_actions(self, path: str | Path, people: pd.DataFrame) -> pd.DataFrame:
+        """New values for some columns of ``people``, such as ``Advice.write`` saves, labelled as they are."""
+        cells = self._cells(path, [], self.X)
+        saved = {f"x_{name}": name for name in self.X if f"x_{name}" in cells and f"x_{name}" not in self.X}
+        cells = cells.drop(columns=list(saved.values()), errors="ignore").rename(columns=saved)
+        if not cells.columns.isin(self.X.columns).any():
+            raise InputError(f"{path} has none of the columns {', '.join(self.X)}")
+        actions = self._like_training(cells, ())
+        if people.index.name is not None:
+            return actions
+        if "point" in cells and "point" not in self.X:
+            return actions.set_axis(pd.Index(parse_cells(cells[["point"]])["point"], name="point"))
+        return actions.reset_index(drop=True)
 
     def read_labelled(self, path: str | Path) -> tuple[pd.DataFrame, NDArray[Any]]:
         cells = self._labelled(self._cells(path, [self.target, *self._required], self.X))

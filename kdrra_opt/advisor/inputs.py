@@ -101,7 +101,7 @@ def fitted(model: Any, table: pd.DataFrame, labels: NDArray[Any] | None, seed: i
             model = seeded_clone(model, seed).fit(table, labels)
         except (ValueError, TypeError) as error:
             raise InputError(f"the model cannot be fitted to the table: {error}") from error
-    if np.ndim(getattr(model, "classes_", None)) != 1 or len(model.classes_) < 2:
+    if np.ndim(getattr(model, "classes_", 0)) != 1 or len(model.classes_) < 2:
         raise InputError("model must be a classifier of one target with at least two classes")
     return model
 

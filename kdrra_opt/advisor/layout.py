@@ -14,6 +14,7 @@ from kdrra_opt.classifiers.linear import single_changes
 from kdrra_opt.classifiers.pipelines import Vocabulary, used_columns, vocabularies
 from kdrra_opt.core.errors import InputError, unknown_name
 from kdrra_opt.rules import RuleSet
+from kdrra_opt.rules.dummies import dummy_links
 from kdrra_opt.rules.links import linked_columns
 from kdrra_opt.rules.schema import Rules, as_list, overridden
 
@@ -26,7 +27,8 @@ def bind_rules(
         require_columns(recent, used_columns(decision.core, list(decision.example.columns)))
         table = pd.concat([table, recent[[name for name in table if name in recent]]], ignore_index=True)
     encoding = _choose_encoding(decision, table, rules)
-    rule_set = RuleSet(rules, encoding, encoding.read(table))
+    rule_set = RuleSet(rules, encoding, values := encoding.read(table))
+    rule_set = rule_set.replaced(overridden(rules, {"links": dummy_links(rule_set, values)}))
     for own in rules["applicants"].values():  # refuse a bad override now, not when its applicant comes
         rule_set.replaced(overridden(rules, own))
     return rule_set

@@ -43,7 +43,7 @@ class LinearRoute:
             samples = np.array([probe.model(model) for model in task.models])
             balls = sampled_balls(rows.points, nominal, samples, task.shift_settings())
         else:
-            evidence = {"recent": recent, "groups": task.groups, "periods": task.periods}
+            evidence: dict[str, Any] = {"recent": recent, "groups": task.groups, "periods": task.periods}
             balls = future_balls(rows.points, labels, nominal, self.refit, task.shift_settings(), **evidence)
         size = task.encoding.dimension
         box, nobody = Box(np.zeros(size), np.ones(size)), np.empty((0, size))
@@ -127,6 +127,7 @@ def _is_ridge_logistic(classifier: Any) -> bool:
 def _newton_refit(arrays: ArrayRefit, newton: LogisticRefit, rows: Ints) -> Floats:
     balance = arrays.classifier.class_weight
     shares = None if balance is None else compute_sample_weight(balance, arrays.labels[rows])
+    weights = np.bincount(rows, shares, len(arrays.labels)).astype(float)
     # Stretching a column is the same as weakening its share of the penalty.
-    model = newton.weighted(np.bincount(rows, shares, len(arrays.labels)), arrays.rescaling(rows)[0] ** -2)
+    model = newton.weighted(weights, arrays.rescaling(rows)[0] ** -2)
     return arrays.flat(model[None, :-1], model[-1:])

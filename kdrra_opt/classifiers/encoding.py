@@ -46,8 +46,11 @@ class Column:
             low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
             return replace(column, offset=float(low), scale=float(high - low or abs(low) or 1.0))
         seen = pd.Categorical(cells).remove_unused_categories().categories.tolist()
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not levels:
-            ordered = True
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not ordered:
+            levels, ordered = (
+                [one for one in dtype.categories.tolist() if one in (*(levels or ()), *seen)],
+                True,
+            )
         blank = cells[missing].iloc[0] if column.optional else np.nan
         every = tuple(dict.fromkeys([*(levels or ()), *seen]))
         return replace(column, levels=every, ordered=ordered, blank=blank)

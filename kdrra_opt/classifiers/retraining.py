@@ -25,6 +25,7 @@ from kdrra_opt.classifiers.decision import Decision
 from kdrra_opt.classifiers.encoding import Encoding
 from kdrra_opt.classifiers.linear import Probe, affine_inputs, extended
 from kdrra_opt.classifiers.pipelines import branches, flat_steps
+from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Floats, Ints
 
 _SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
@@ -44,9 +45,8 @@ def seeded_clone(model: Any, seed: int) -> Any:
 
 def retrain(decision: Decision, table: pd.DataFrame, labels: NDArray[Any], rows: Ints) -> Decision:
     """The decision of a copy trained on ``rows``. Its encoders keep their levels, so none becomes unknown."""
-    core = seeded_clone(_with_levels_kept(decision.core), int(rows.sum() % 2**31))
-    with warnings.catch_warnings(action="ignore"):
-        return decision.with_core(core.fit(decision.inputs(table.iloc[rows]), labels[rows]))
+    core = _with_levels_kept(decision.core)
+    return decision.with_core(_trained(core, decision.inputs(table.iloc[rows]), labels, rows))
 
 
 class PipelineRefit:
@@ -88,9 +88,7 @@ class ArrayRefit:
 
     def __call__(self, rows: Ints) -> Floats:
         stretch, shift = self.rescaling(rows)
-        classifier = seeded_clone(self.classifier, int(rows.sum() % 2**31))
-        with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
-            classifier.fit(self.inputs[rows] * stretch + shift, self.labels[rows])
+        classifier = _trained(self.classifier, self.inputs[rows] * stretch + shift, self.labels, rows)
         weights = np.atleast_2d(classifier.coef_)
         return self.flat(weights * stretch, classifier.intercept_ + weights @ shift)
 
@@ -114,9 +112,21 @@ class ArrayRefit:
         return leads.T.ravel()
 
 
+def _trained(model: Any, inputs: Any, labels: NDArray[Any], rows: Ints) -> Any:
+    """A copy seeded by its rows, so neither order nor workers matter. The first fit gave any warnings."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return seeded_clone(model, int(rows.sum() % 2**31)).fit(inputs, labels[rows])
+    except ValueError as error:
+        raise InputError(
+            f"a copy of the model cannot be retrained on {len(rows):,} of the rows: {error}"
+        ) from error
+
+
 def _last_scalers(part: Any, start: int, stop: int) -> list[tuple[Any, slice]] | None:
     """The scalers that end ``part`` with the outputs they cover, or None if it has any other shape."""
-    steps, scalers = flat_steps(part), []
+    steps = flat_steps(part)
+    scalers: list[tuple[Any, slice]] = []
     while steps and type(steps[-1]) in _SCALERS:
         scalers.insert(0, (steps.pop(), slice(start, stop)))
     if steps and isinstance(last := steps[-1], ColumnTransformer) and not last.transformer_weights:

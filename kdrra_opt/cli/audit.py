@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from kdrra_opt.cli import options, table
-from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import as_count
 
 _ROWS_SHOWN = 40
@@ -39,9 +38,7 @@ def run(arguments: Namespace) -> None:
         rows, report = audit.groups, population_report(audit.groups, audit.advice.changes, delta)
         table.show(audit)
     else:
-        actions = problem.read(arguments.actions, partial=True)
-        if actions.empty:
-            raise InputError(f"{arguments.actions} has none of the columns of {arguments.data}")
+        actions = problem.read_actions(arguments.actions, people)
         if arguments.applicants is None and actions.index.name is None and len(actions) != len(people):
             people = people[~advisor.task_.decision.accepts(people)]
         if actions.index.name is None and len(actions) == len(people.iloc[:limit]):

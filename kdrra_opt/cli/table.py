@@ -165,6 +165,8 @@ def solve_table(arguments: Namespace, settings: Settings) -> None:
         "The worst case bounds the chance of rejection for every distribution in the ball on the listed "
         "future models. It says nothing of other models."
     )
+    if arguments.rules is None:
+        print("Without --rules, advice may change any column. kdrra rules prints a file to start from.")
     stuck = advice.applicants[advice.summary["status"].isin(["infeasible", "no-solution"]).to_numpy()]
     if len(stuck) and not arguments.explain:
         print("--explain gives those without advice their least risk, and the rules to relax.")

@@ -1,7 +1,8 @@
 """Rules, bound to a table's encoding, as an action set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,16 @@ class RuleSet:
         other._bind(rules)
         other._personal = {row: other.replaced(own) for row, own in (personal or {}).items()}
         return other
+
+    def in_single_precision(self, names: Collection[Any]) -> "RuleSet":
+        """The same rules, for applicants who hold these numbers as float32."""
+        other, columns = copy(self), self.encoding.columns
+        columns = [
+            replace(one, dtype=np.dtype("float32")) if one.name in names and not one.levels else one
+            for one in columns
+        ]
+        other.encoding, other.features = Encoding(columns, self.encoding.ignored), []
+        return other.replaced(self.rules)
 
     def for_row(self, index: int) -> "RuleSet":
         return self._personal.get(index, self)

@@ -59,7 +59,7 @@ class RegionBuilder:
     def row(self, terms: Terms, low: float = -math.inf, high: float = math.inf) -> None:
         moving, constant = self._moving(terms)
         size = max(map(abs, moving.values() or terms.values()), default=0.0) or 1.0
-        least, most = self.span(terms)
+        least, most = self._span(moving, constant)
         slack = TOLERANCE * size
         if least > high + slack or most < low - slack:
             self.forbid()
@@ -69,9 +69,7 @@ class RegionBuilder:
 
     def span(self, terms: Terms) -> tuple[float, float]:
         """The least and greatest value of an expression within the bounds."""
-        moving, constant = self._moving(terms)
-        ends = [sorted((size * self.lower[j], size * self.upper[j])) for j, size in moving.items()]
-        return constant + sum(end[0] for end in ends), constant + sum(end[1] for end in ends)
+        return self._span(*self._moving(terms))
 
     def confine(self, variable: int, low: float, high: float, unless: Terms) -> None:
         """Keep a variable in ``[low, high]`` when the whole-valued expression ``unless`` is 0."""
@@ -109,6 +107,13 @@ class RegionBuilder:
         return Region(
             self.dimension, origin, lower, upper, step, anchor, rows, low, high, up, down, self.euclidean
         )
+
+    def _span(self, moving: Terms, constant: float) -> tuple[float, float]:
+        least = most = constant
+        for j, size in moving.items():
+            least += size * (self.lower[j] if size > 0 else self.upper[j])
+            most += size * (self.upper[j] if size > 0 else self.lower[j])
+        return least, most
 
     def _moving(self, terms: Terms) -> tuple[Terms, float]:
         moving, constant = {}, 0.0

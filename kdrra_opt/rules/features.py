@@ -1,6 +1,7 @@
 """One column's rules, with its defaults filled in from the data."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -106,7 +107,7 @@ class Feature:
         """Whether the table holds this column in single precision."""
         return str(self.column.dtype).lower() == "float32"
 
-    @property
+    @cached_property
     def slack(self) -> float:
         """Positions this close count as equal."""
         slack = TOLERANCE * self.column.scale + self.seen.noise * (2e8 if self.single else 1)
@@ -295,7 +296,7 @@ class Levels(Feature):
             self._moves[own] = [(level, costs[level]) for level in np.flatnonzero(~barred).tolist()]
         return self._moves[own]
 
-    def _read_allowed(self, allowed: Any) -> dict[int, set[int]]:
+    def _read_allowed(self, allowed: Any) -> dict[int, Collection[int]]:
         where = f"{self.where}.allowed"
         if isinstance(allowed, dict):
             return {
@@ -329,6 +330,4 @@ def level_positions(column: Column) -> Floats:
 
 def _rising_numbers(column: Column) -> bool:
     levels = list(column.levels)
-    return all(
-        isinstance(level, Real) and not isinstance(level, bool) for level in levels
-    ) and levels == sorted(levels)
+    return all(isinstance(level, Real) for level in levels) and levels == sorted(levels)

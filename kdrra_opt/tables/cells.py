@@ -63,7 +63,7 @@ def _read_delimited(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str
             f"{path} is empty" if not lines else f"cannot tell what separates the columns of {path}"
         )
     # Apostrophes and backslashes are common in text, and the sample may happen to hold no quoted cell.
-    single = dialect.quotechar == "'" and "'" + dialect.delimiter + "'" in text[:100_000]
+    single = dialect.quotechar == "'" and f"'{dialect.delimiter}'" in text[:100_000]
     form: Any = {
         "delimiter": dialect.delimiter or ",",
         "quotechar": "'" if single else '"',
@@ -92,7 +92,7 @@ def _read_sheet(path: Path, wanted: set[str], sheet: str | None) -> pd.DataFrame
         book = pd.read_excel(content, None, header=None, dtype=object, na_filter=False, engine="calamine")
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}") from None
-    names = [sheet] if sheet in book else list(book)
+    names: list[Any] = [sheet] if sheet in book else list(book)
     grids = {name: _cleaned(book[name].map(_as_text).astype(TEXT)) for name in names}
     hits = {name: _header(grid, wanted)[0] for name, grid in grids.items() if not grid.empty}
     best = [name for name, count in hits.items() if count == max(hits.values())]

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 _ID_NAME = re.compile(
-    r"(?i:^(|#|no\.?|nr\.?|index|row|unnamed: 0)$|(^|[\W_])(id|uuid)$|^id[\W_])|[a-z](Id|ID)$"
+    r"(?i:^(|#|index|row|unnamed: 0)$|(^|[\W_])(id|uuid|number|no|nr)\.?$|^id[\W_])|[a-z](Id|ID)$"
 )
 _FEWEST_ROWS = 30
 

@@ -1,4 +1,5 @@
 import pickle
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -272,7 +273,8 @@ def test_sentences_and_display():
     rules = {"features": features, "links": [{"then": {"job": "<b>nurse"}}]}
     advice = fit(pipeline(), table, rules=rules).recourse(person)
     assert advice.sentences.item() == (
-        "Raise income from 20,000.5 to 89,000.5, lower debt from 3 to 0.3 and change job from clerk to <b>nurse."
+        "Raise income from 20,000.5 to 89,000.5, lower debt from 3 to 0.3 and "
+        "change job from clerk to <b>nurse."
     )
     assert advice.changes[["column", "after"]].to_numpy().tolist() == [
         ["income", 89_000.5],
@@ -312,3 +314,30 @@ def test_sentences_and_display():
 def test_bad_input_is_named(advisor, call, message):
     with pytest.raises(InputError, match=message):
         call(advisor)
+
+
+@pytest.mark.parametrize("options", [{}, {"drop_first": True, "dtype": int}])
+def test_dummy_columns_stay_one_category(options):
+    table = pd.get_dummies(X, **options)
+    rules = {"features": {name: {"weight": 0.01} for name in table.columns[3:]}}
+    advisor = fit(make_pipeline(StandardScaler(), LogisticRegression()), table, rules=rules)
+    actions = advisor.recourse(table.loc[PEOPLE.index]).actions
+    assert actions.grade_mid.ne(table.grade_mid[PEOPLE.index]).any()
+    for prefix in LEVELS:
+        assert actions.filter(like=prefix).sum(axis=1).isin([0, 1] if options else [1]).all()
+    again = clone(advisor).set_params(rules=tomllib.loads(advisor.rules_text())).fit(table, y)
+    assert again.rules_text() == advisor.rules_text()
+
+
+def test_an_ordered_dtype_gives_the_order():
+    table = X.astype({"grade": pd.CategoricalDtype(GRADES, ordered=True)})
+    advisor = fit(pipeline(), table, rules={"features": {"grade": {"min": "mid", "weight": 100}}})
+    people = table.loc[REJECTED.index[REJECTED.grade == "low"][:3]]
+    assert set(advisor.recourse(people).actions.grade) == {"mid"}
+
+
+def test_steps_survive_applicants_in_single_precision():
+    people = PEOPLE.astype({"debt": "float32"})
+    advice = fit(rules={"features": {"debt": {"step": 0.1, "weight": 0.01}}}).recourse(people)
+    assert_accepted(MODEL, advice)
+    assert advice.actions.dtypes.equals(people.dtypes)

@@ -55,7 +55,8 @@ def test_a_messy_file_gives_the_clean_files_result():
     )
     text = "Loans\n\n" + messy.to_csv(sep=";", decimal=",") + "\nTotal;7500000,5\n"
     Path("loans.csv").write_text(text, encoding="utf-16")
-    out = solve("--limit", "5")
+    Path("rules.toml").write_text('[features."Case ID"]\nfrozen = true\n')
+    out = solve("--limit", "5", "--rules", "rules.toml")
     assert out["Case ID"].tolist() == (clean.point * 7 + 3).tolist()
     pd.testing.assert_frame_equal(out[["cost", *X]], clean[["cost", *X]], check_exact=True)
 
@@ -70,6 +71,13 @@ def test_applicants_with_their_own_rules_and_a_column_called_status(capsys):
     assert out.status.tolist() == ["optimal", "infeasible"]
     assert out.x_status[1] == "low"
     assert "Without max_changes" in capsys.readouterr().out
+    assert (
+        main(["audit", *QUICK, "--applicants", "new.csv", "--actions", "out.csv", "--out", "audit.csv"]) == 0
+    )
+    assert pd.read_csv("audit.csv", dtype=str).set_index("id").certified.to_dict() == {
+        "007": "True",
+        "008": "False",
+    }
 
 
 def test_json_options_and_the_curve():

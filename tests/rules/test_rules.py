@@ -3,7 +3,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from small_tables import GRADES, GRID, JOBS, costs, grid_table, obeys, random_rules
+from small_tables import GRADES, JOBS, costs, grid_table, obeys, random_rules
 
 from kdrra_opt import InputError, Instance, Settings, Shift, find_recourse
 from kdrra_opt.classifiers.encoding import Column, Encoding
@@ -151,7 +151,3 @@ def test_rules_files_as_editors_save_them(tmp_path, encoding):
     text = '# Regeln für die Prüfung\r\nmax_changes = 2\r\n[features."Größe"]\r\nfrozen = true\r\n'
     (tmp_path / "rules.toml").write_bytes(text.encode(encoding))
     assert load_rules(tmp_path / "rules.toml")["features"] == {"Größe": {"frozen": True}}
-
-
-def test_the_grid_is_all_seen():
-    assert all(set(TABLE[name]) == set(values) for name, values in GRID.items())
