@@ -34,7 +34,7 @@ _DEFAULTS = {
 
 
 class WassersteinRoute:
-    """``radius`` bounds a row's mean squared move, and ``delta`` the share of noisy copies that may reject."""
+    """``radius`` bounds a row's mean squared move, and ``delta`` the share of copies that may reject."""
 
     robust, reported = True, ("radius", "draws", "confidence", "least_score")
 

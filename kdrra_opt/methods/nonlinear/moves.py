@@ -141,7 +141,7 @@ class MoveSearch:
     def _allowed(
         self, walk: _Walk, wishes: Sequence[Floats] | Floats, budget: float = np.inf
     ) -> list[Floats]:
-        """The distinct allowed actions nearest to the wishes that cost less than the budget, cheapest first."""
+        """The distinct allowed actions nearest to the wishes and within the budget, cheapest first."""
         nearest = (self._project(walk.region, wish, walk.values) for wish in wishes)
         distinct = {values.tobytes(): values for values in nearest if values is not None}.values()
         priced = sorted(((walk.region.cost(values), values) for values in distinct), key=lambda pair: pair[0])

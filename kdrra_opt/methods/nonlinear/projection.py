@@ -1,5 +1,7 @@
 """The allowed action nearest to a wish, for searches that do not read the rules themselves."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kdrra_opt.core.actions import Box
@@ -15,6 +17,19 @@ _INSISTENCE = 20.0
 NOISE = 1e-8  # a solver's move this small is no advice
 
 
+class Only(NamedTuple):
+    """An action set for an instance whose search is handed its regions one by one."""
+
+    only: Region
+
+    @property
+    def dimension(self) -> int:
+        return self.only.dimension
+
+    def region(self, point: Floats, index: int) -> Region:
+        return self.only
+
+
 class Projection:
     def __init__(self, dimension: int) -> None:
         content, zero = np.append(np.zeros(dimension), 2.0), np.zeros(dimension)
@@ -26,7 +41,7 @@ class Projection:
         return self._cheapest(region).status == Status.INFEASIBLE
 
     def __call__(self, region: Region, wish: Floats, base: Floats) -> Floats | None:
-        """All variables of an allowed action near ``wish``, which insists on where it differs from ``base``."""
+        """An allowed action near ``wish``, with its helpers. Changes from ``base`` are the last to give."""
         size = region.dimension
         values = region.snap(np.concatenate([wish, region.origin[size:]]))
         if len(values) == size and region.violation(values) is None:

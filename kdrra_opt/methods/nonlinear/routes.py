@@ -29,7 +29,7 @@ def network_search(
     settings: Settings | None = None,
     **shifts: Any,
 ) -> BallSearch:
-    """Retrain copies of ``current``, which ``template`` trained on ``X, y``. ``shifts`` go to ShiftSettings."""
+    """Retrain ``current``, which ``template`` trained on ``X, y``. ``shifts`` go to ShiftSettings."""
     is_recent = None
     if recent is not None:
         is_recent = np.arange(len(X) + len(recent[0])) >= len(X)

@@ -38,8 +38,8 @@ def has_tangents(ensemble: Ensemble) -> bool:
 class BallSearch:
     """Cheap actions that meet the ball's requirement on the real models. None is proved cheapest.
 
-    Networks aim first at the risk constraint of the settings' formulation. Where that is out of reach, and for
-    all other models, the aim is the certificate itself.
+    Networks aim first at the risk constraint of the settings' formulation. Where that is out of reach, and
+    for all other models, the aim is the certificate itself.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class BallSearch:
         return result
 
     def _hopeless(self, region: Region) -> bool:
-        """Whether the rules allow nothing, or interval arithmetic proves that too many networks reject it all."""
+        """Whether the rules allow nothing, or intervals prove that too many networks reject all of it."""
         if self._projection.empty(region):
             return True
         ensemble = self.requirement.ensemble

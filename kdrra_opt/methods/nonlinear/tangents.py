@@ -12,7 +12,6 @@ import numpy as np
 
 from kdrra_opt.certificates.check import Checker
 from kdrra_opt.classifiers.network import Networks
-from kdrra_opt.core.actions import Box
 from kdrra_opt.core.region import Region
 from kdrra_opt.core.result import Candidate, Status
 from kdrra_opt.core.settings import Settings
@@ -20,12 +19,14 @@ from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.methods.batch import choose_search
 from kdrra_opt.methods.nonlinear.anchors import Anchors
-from kdrra_opt.methods.nonlinear.projection import NOISE
+from kdrra_opt.methods.nonlinear.projection import NOISE, Only
 from kdrra_opt.methods.nonlinear.requirement import Requirement
+from kdrra_opt.methods.search import Search
 
 _CUSHION = 0.01  # a step aims this far above the scores it needs, since a tangent is only nearly right
 _STEPS = 25
 _GAP, _STEP_SECONDS = 0.03, 1.0  # proving a step optimal is wasted on an approximate instance
+_FINE_STEPS = 30
 _LEAST_SAVING = 0.005
 _STARTS = 2  # besides the applicant's own point
 _RESCUE_STARTS = 8  # tried until one works
@@ -37,8 +38,6 @@ class TangentSearch:
         self._networks = requirement.ensemble.members
         self._requirement, self._anchors, self._settings = requirement, anchors, settings
         self.solver, self.formulation = "", settings.formulation
-        unused = np.zeros(self._networks.widths[0])
-        self._box = Box(unused, unused)  # a search is handed its region, so only the width matters
 
     def __call__(self, region: Region) -> Candidate:
         """The cheapest action found from the applicant's own point and from the nearest anchors."""
@@ -98,7 +97,7 @@ class TangentSearch:
         balls = tuple(replace(ball, atoms=atoms) for ball, atoms in parts)
         points = region.origin[None, : region.dimension]
         instance = Instance(
-            models[0], balls, self._requirement.delta, self._box, points, rivals=len(tangents)
+            models[0], balls, self._requirement.delta, Only(region), points, rivals=len(tangents)
         )
         if self._settings.solver == "auto":
             seconds = min(seconds, _STEP_SECONDS)
@@ -107,4 +106,20 @@ class TangentSearch:
         )
         search = choose_search(instance, replace(self._settings, options=options), Checker(instance))
         self.solver = search.solver
-        return search(region)
+        return _coarse_then_fine(search, region)
+
+
+def _coarse_then_fine(search: Search, region: Region) -> Candidate:
+    """Branching on a column of many steps is slow and saves little, so round those columns afterwards."""
+    fine = (region.step > 0) & (region.upper - region.lower > _FINE_STEPS * region.step)
+    relaxed = search(region._replace(step=np.where(fine, 0.0, region.step)))
+    if relaxed.values is None or not fine.any():
+        return relaxed
+    near = region.snap(relaxed.values, NOISE)
+    reach = np.where(fine, region.step * (near != region.origin), np.where(region.step > 0, 0.0, np.inf))
+    window = region._replace(
+        lower=region.snap(np.maximum(near - reach, region.lower)),
+        upper=region.snap(np.minimum(near + reach, region.upper)),
+    )
+    rounded = search(window)
+    return search(region) if rounded.values is None else rounded

@@ -62,7 +62,7 @@ class NoisyCopies:
             while missing := count - sum(map(len, stacks)):
                 if tried > _PATIENCE * (count - missing) + _AT_ONCE:
                     raise InputError(
-                        f"at a radius of {self.radius:.3g} most retrained copies reject everyone: give a smaller radius"
+                        f"at a radius of {self.radius:.3g} most copies reject everyone: give a smaller one"
                     )
                 copies = self.learner.refit(self._datasets(min(missing, _AT_ONCE)), self._rng)
                 assert isinstance(copies, Networks)
@@ -125,9 +125,7 @@ class DataShiftCertificate:
     ) -> list[Result]:
         """The first action on each ladder that passes, or whose risk is at most ``delta`` if that is given."""
         if generator.rungs > self.wilks.trials:
-            raise InputError(
-                f"the ladder has {generator.rungs} rungs, but the test allows {self.wilks.trials} trials"
-            )
+            raise InputError(f"{generator.rungs} rungs need as many trials, not {self.wilks.trials}")
 
         def within_delta(point: Floats) -> bool:
             return bool(self._scores(point)[0] > 0 and self.risk(point) <= (delta or 0))

@@ -19,15 +19,19 @@ _RESOLUTION = 1e-4
 _WIDEST = 1e6
 
 
+def one_epoch(network: Networks, template: MLPClassifier, updates: Iterable[Rows], seed: Any = 0) -> Networks:
+    """The network after one more epoch on each of the ``updates``."""
+    short, classes = clone(template).set_params(max_iter=1), max(2, network.widths[-1])
+    return train_networks(short, updates, seed, start=network, classes=classes, desired=network.desired)
+
+
 def update_size(network: Networks, template: MLPClassifier, updates: Iterable[Rows], seed: Any = 0) -> float:
     """The box's usual half-width: the most that one epoch on any of the ``updates`` moves a parameter."""
-    one_epoch, classes = clone(template).set_params(max_iter=1), max(2, network.widths[-1])
-    updated = train_networks(one_epoch, updates, seed, start=network, classes=classes)
-    return float(np.abs(updated.parameters - network.parameters).max())
+    return float(np.abs(one_epoch(network, template, updates, seed).parameters - network.parameters).max())
 
 
 def worst_score(network: Networks, point: Floats, slack: float) -> float:
-    """RF (Jiang, Leofante, Rago and Toni, 2023): the least score with every parameter off by up to ``slack``."""
+    """RF (Jiang, Leofante, Rago and Toni, 2023): the least score if each parameter may move ``slack``."""
     as_number(slack, "slack", least=0)
     if len(network.weights) == 1 or network.widths[2:] == [
         1
