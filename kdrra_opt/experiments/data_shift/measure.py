@@ -83,6 +83,8 @@ def _wasserstein(case: Case) -> Outcome:
     certificate, built = case.certificate
     ladder, scouted = _timed(ScoutLadder, case.copies)
     results, seconds = _timed(certificate.search, ladder, case.regions)
+    for result in results:  # a user never gets these
+        result.details.pop("uncertified", None)
     return _evenly(results, seconds), {"build_seconds": built + scouted, "radius": certificate.radius}
 
 

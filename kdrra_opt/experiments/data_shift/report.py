@@ -46,25 +46,28 @@ def sections(study: Study, rows: pd.DataFrame) -> Iterator[Section]:
 
 
 def _protocol(fields: dict[str, Any]) -> str:
+    seeds = ", ".join(map(str, fields["seeds"]))
     return (
-        f"Seeds {fields['seeds']}, with up to {fields['applicants']} rejected source rows each. Each side of a "
-        f"split is cut to at most {fields['rows']:,} rows. Networks train by Adam for at most {fields['epochs']} "
-        f"epochs. The sampled certificates hold for a share of {fields['share']} at confidence "
-        f"{fields['confidence']}, after up to 100 rungs. No method sees more than a tenth of the new rows at once."
+        f"Seeds: {seeds}, each with up to {fields['applicants']} rejected source rows as applicants. Each "
+        f"side of a split is cut to at most {fields['rows']:,} rows. Networks train by Adam for at most "
+        f"{fields['epochs']} epochs. The sampled certificates hold for a share of {fields['share']} at "
+        f"confidence {fields['confidence']}, after up to 100 rungs. A random tenth of the new rows sets the "
+        "transport radius, and is the recent evidence of kdrra and bkdrra; five such tenths set the box."
     )
 
 
 _MEANINGS = (
-    f"v1 is the share of applicants whose advice the current network accepts, v2 the same for {RETRAINED} networks "
-    "retrained from scratch on the old and new rows, and v2 updated for the current one after an epoch on the "
-    "new rows. No advice counts as invalid. A ladder that ends without a pass is judged by its last action, "
-    "which is found but not certified. l1 is the mean change of an encoded column, and lof the mean of +1 for "
-    "an inlier and -1 for an outlier. The paper does not say which split its figures are from."
+    "v1 is the share of applicants whose advice the current network accepts, v2 the same for "
+    f"{RETRAINED} networks retrained from scratch on the old and new rows, and v2 updated for the current "
+    "one after an epoch on the new rows. No advice counts as invalid. As in the paper, a generator-certifier "
+    "ladder that ends without a pass is judged by its last action, which is found but not certified. l1 is "
+    "the mean change of an encoded column, and lof the mean of +1 for an inlier and -1 for an outlier. The "
+    "paper has one set of figures for a data set, shown here beside both splits."
 )
 _TIME = (
-    "Table 2: CPU seconds for one counterfactual by the MILP, and milliseconds for one test of a point. APΔS "
-    "searches for its largest box, as in the paper. Break-even is the number of applicants whose cheaper tests "
-    "repay the ensemble's build. The paper's seconds are from its own machine."
+    "Table 2: CPU seconds for one counterfactual by the MILP ladder, its rungs, and milliseconds for one "
+    "test of a point. APΔS searches for its largest box, as in the paper. Break-even is the number of "
+    "points whose cheaper tests repay the ensemble's build. The paper's seconds are from its own machine."
 )
 
 
@@ -87,10 +90,12 @@ def _times(means: pd.DataFrame) -> pd.DataFrame:
         means[means["method"] == name].set_index(_KEYS[:2]).reindex(cases)
         for name in ("milp-apds", "milp-wasserstein")
     )
-    saved = (box["test_seconds"] - ours["test_seconds"]) * ours["rungs"]
+    saved = box["test_seconds"] - ours["test_seconds"]
     columns = {
         "APΔS s": box["seconds"],
         "Wasserstein s": ours["seconds"],
+        "APΔS rungs": box["rungs"],
+        "Wasserstein rungs": ours["rungs"],
         "paper APΔS s": box["paper seconds"],
         "paper Wasserstein s": ours["paper seconds"],
         "APΔS test ms": 1000 * box["test_seconds"],

@@ -26,8 +26,9 @@ from kdrra_opt.shifts.wasserstein import perturbation
 
 _AT_ONCE = 250
 _PATIENCE = 3  # draws that may be tried for each one that is needed
-_SCOUTS = 200
-_MARGINS = (0.0, 0.3, 0.6, 1.0, 1.5, 2.5, 4.0, 6.0)  # in standard deviations of the copies' scores
+_SCOUTS = 400
+_HIGH = 0.98
+_MARGINS = (0.0, 0.03, 0.07, 0.12, 0.2, 0.3, 0.42, 0.56, 0.72, 0.9)  # as shares of each scout's high score
 
 
 class NoisyCopies:
@@ -90,14 +91,21 @@ class ScoutLadder:
     rungs = len(_MARGINS)
 
     def __init__(self, copies: NoisyCopies, settings: Settings | None = None) -> None:
-        scouts = copies.draw(_SCOUTS)
-        self._ensemble = Ensemble.unanimous(Networks.joined([copies.current, scouts]), copies.learner.encode)
+        scouts = Networks.joined([copies.current, copies.draw(_SCOUTS)])
+        # A network can level off at a low score, so one margin for all would soon be out of reach.
+        high = np.quantile(scouts.scores(copies.reference), _HIGH, axis=1)
+        scale = 1 / np.where(high > 0, high, 1.0)[:, None]
+        scouts = replace(
+            scouts,
+            weights=(*scouts.weights[:-1], scouts.weights[-1] * scale[..., None]),
+            biases=(*scouts.biases[:-1], scouts.biases[-1] * scale),
+        )
+        self._ensemble = Ensemble.unanimous(scouts, copies.learner.encode)
         self._anchors = Anchors(self._ensemble, copies.points)
-        self._unit = float(np.median(scouts.scores(copies.reference).std(axis=0)))
         self._settings = replace(settings or Settings(), formulation="miqcp")
 
     def __call__(self, rung: int, regions: Sequence[Region]) -> list[Result]:
-        margin = self._unit * _MARGINS[rung]
+        margin = _MARGINS[rung]
         return BallSearch(self._ensemble, self._anchors, 0.5 / _SCOUTS, self._settings, margin).solve(regions)
 
 
@@ -123,7 +131,7 @@ class DataShiftCertificate:
     def search(
         self, generator: Generator, regions: Sequence[Region], delta: float | None = None
     ) -> list[Result]:
-        """The first action on each ladder that passes, or whose risk is at most ``delta`` if that is given."""
+        """The first action on each ladder that passes or, given ``delta``, has at most that risk."""
         if generator.rungs > self.wilks.trials:
             raise InputError(f"{generator.rungs} rungs need as many trials, not {self.wilks.trials}")
 
