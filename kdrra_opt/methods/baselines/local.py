@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,22 +17,10 @@ from kdrra_opt.instances.instance import Instance
 from kdrra_opt.kernels.ball import Shift
 from kdrra_opt.methods.baselines.wachter import Wachter
 from kdrra_opt.methods.batch import find_recourse
+from kdrra_opt.methods.nonlinear.projection import Only
 
 _LOCAL_DEFAULTS = {"dirrac": {"budget": 0.8}, "gaussian-dirrac": {"budget": 0.8}}  # as in DiRRAc's own code
 _MOST_REFERENCE_ROWS = 2000  # AR sorts them anew for every applicant
-
-
-class _Only(NamedTuple):
-    """The action set of a single applicant."""
-
-    only: Region
-
-    @property
-    def dimension(self) -> int:
-        return self.only.dimension
-
-    def region(self, point: Floats, index: int) -> Region:
-        return self.only
 
 
 class LocalModel:
@@ -46,7 +34,7 @@ class LocalModel:
         """One applicant's linear problem: the LIME fits are its samples, and their mean its current model."""
         point = region.origin[: region.dimension]
         [fits] = self.lime(self.model.scores, point)
-        instance = Instance.from_shifts(fits.mean(axis=0), [Shift(fits)], _Only(region), point[None])
+        instance = Instance.from_shifts(fits.mean(axis=0), [Shift(fits)], Only(region), point[None])
         return replace(instance, reference=self._reference)
 
     def solve(self, instance: Instance, settings: Settings) -> Result:
