@@ -23,8 +23,11 @@ _HOMES = {
     "read_instance": "instances.files",
     "write_instance": "instances.files",
     "build_model": "formulations",
+    "solve_model": "methods.direct",
+    "load_plugins": "core.plugins",
     "find_recourse": "methods.batch",
     "write_results": "core.result_files",
+    "Advice": "advisor.advice",
     "RobustRecourse": "advisor",
 }
 __all__ = sorted(_HOMES)

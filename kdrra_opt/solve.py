@@ -1,8 +1,6 @@
 """``python -m kdrra_opt.solve``: the same as ``kdrra solve``."""
 
-import sys
-
-from kdrra_opt.cli.main import main
+from kdrra_opt.cli.main import run_process
 
 if __name__ == "__main__":
-    sys.exit(main(["solve", *sys.argv[1:]]))
+    run_process("solve")

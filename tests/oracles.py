@@ -30,7 +30,7 @@ def conic_worst_case(ball, loss, unit_mass=True):
 
 
 def cheapest_accepted(region, models):
-    """The least cost at which every row of ``models`` accepts, trying every value of each stepped variable."""
+    """The least cost at which all ``models`` accept, trying every value of each stepped variable."""
     n, stepped = len(region.origin), np.flatnonzero(region.step)
     scores = np.zeros((len(models), n))
     scores[:, : region.dimension] = models[:, :-1]

@@ -27,8 +27,6 @@ class BallCertifier:
     def __init__(self, ball: MMDBall) -> None:
         self._ball = ball
         self._supports = new_supports([ball])
-        maximise(self._supports, 0, (ball.center == 0).astype(float), math.inf)
-        copy_slot(self._supports, 0, 1)
 
     def __call__(self, loss: Floats) -> tuple[float, Floats]:
         """The bound, and the weights on the atoms that reach it."""
@@ -117,19 +115,10 @@ class Checker:
             return result
         result.details["claimed"], bounds = candidate.claimed, self.worst_case(x)
         for k, ball in enumerate(self._instance.balls):
-            values = [candidate.claimed[k]]
-            inside = True
-            if candidate.distribution is not None:
-                weights = candidate.distribution[k]
-                values.append(self._rejects(ball, x) @ weights)
-                excess = max(-weights.min(), abs(weights.sum() - 1), ball.distance(weights) - ball.radius)
-                inside = excess <= OPTIMALITY_GAP
-            if not inside or not all(abs(value - bounds[k]) <= OPTIMALITY_GAP for value in values):
-                fault = (
-                    f"{values[-1]:.6f} is not the worst case {bounds[k]:.6f}"
-                    if inside
-                    else "it is outside the ball"
-                )
+            weights = None if candidate.distribution is None else candidate.distribution[k]
+            if fault := _evaluation_fault(
+                ball, self._rejects(ball, x), bounds[k], candidate.claimed[k], weights
+            ):
                 result.status, result.message = Status.ERROR, f"the answer failed the check: {fault}"
                 return result
         result.status, result.x, result.cost = Status.OPTIMAL, x, 0.0
@@ -158,3 +147,20 @@ class Checker:
             start += len(ball.atoms)
         bounds, distributions = zip(*answers, strict=True)
         return bounds, distributions
+
+
+def _evaluation_fault(
+    ball: MMDBall, rejects: Floats, bound: float, claimed: float, weights: Floats | None
+) -> str | None:
+    if not abs(claimed - bound) <= OPTIMALITY_GAP:
+        return f"it claims {claimed:.6f}, but the worst case is {bound:.6f}"
+    if weights is None:
+        return None
+    if (
+        not max(-weights.min(), abs(weights.sum() - 1), ball.distance(weights) - ball.radius)
+        <= OPTIMALITY_GAP
+    ):
+        return "its distribution is outside the ball"
+    if abs(rejects @ weights - bound) > OPTIMALITY_GAP:
+        return f"its distribution reaches {rejects @ weights:.6f}, but the worst case is {bound:.6f}"
+    return None

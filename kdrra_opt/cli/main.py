@@ -1,6 +1,7 @@
 """Dispatch to a subcommand, and turn what a user can fix into one message."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -43,3 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as head does; Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def run_process(*command: str) -> None:
+    """Run :func:`main` as the whole process."""
+    # Imports make many objects and no garbage: scanning them, now and at exit, costs a third of a short run.
+    gc.set_threshold(200_000)
+    status = main([*command, *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)

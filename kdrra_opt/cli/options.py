@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kdrra_opt.instances.instance import Instance
 
 OWN_METHODS = ("kdrra", "bkdrra", "wasserstein")
-_SHIFT_OPTIONS = ("center", "atoms", "radius", "kernel", "gamma", "geometry", "seed")
+_SHIFT_OPTIONS = ("center", "atoms", "radius", "kernel", "gamma", "geometry", "strength", "seed")
 
 
 def add_instance_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,9 @@ def add_ball_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--kernel", help="rbf, laplacian, matern, matern52 or imq")
     group.add_argument("--center", help="empirical, or bayes for BKDRRA")
     group.add_argument("--atoms", help="the recipe for synthetic atoms")
+    group.add_argument(
+        "--strength", type=float, help="how far synthetic atoms stray: 0 not at all, default 1"
+    )
     group.add_argument("--geometry", help="compare models by their scores or their parameters")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="for the refits and the solver")
 
@@ -114,7 +117,7 @@ def instance_from(arguments: Namespace) -> Instance:
     if arguments.instance is not None:
         from kdrra_opt.instances.files import read_instance
 
-        for name in ("center", "atoms", "geometry"):
+        for name in ("center", "atoms", "geometry", "strength"):
             if name in shifts:
                 raise InputError(
                     f"an instance file holds its own future models, so its {name} cannot be chosen"

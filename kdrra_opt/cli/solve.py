@@ -26,8 +26,11 @@ def run(arguments: Namespace) -> None:
             raise InputError(f"--data does not go with --{next(iter(extra)).replace('_', '-')}")
         table.solve_table(arguments, settings)
         return
-    if extra := options.given(arguments, "target", "desired", "rules", "applicants", "model"):
-        raise InputError(f"--{next(iter(extra))} needs --data")
+    table_parser = ArgumentParser()
+    table.add_table_arguments(table_parser)
+    for name, default in vars(table_parser.parse_args([])).items():
+        if getattr(arguments, name) != default:
+            raise InputError(f"--{name.replace('_', '-')} needs --data")
     if arguments.method == "wasserstein":
         raise InputError("--method wasserstein retrains on a table, so it needs --data")
 

@@ -14,6 +14,7 @@ import numpy as np
 from kdrra_opt.core.compiled import add_scaled, compiled, dot, internal
 from kdrra_opt.core.validation import Floats, Ints
 from kdrra_opt.kernels.ball import MMDBall
+from kdrra_opt.kernels.cholesky import delete_column, solve_backward, solve_forward, subtract_four
 
 # Rows of Supports.vectors. The first three are right-hand sides after the forward solve, by support position.
 _ONES, _CENTER, _LOSS, _TARGET, _GAIN, WEIGHTS = range(6)
@@ -22,7 +23,8 @@ _ONES, _CENTER, _LOSS, _TARGET, _GAIN, WEIGHTS = range(6)
 class Supports(NamedTuple):
     """The balls, padded to one size, and the method's state on each.
 
-    The state arrays have two slots for each of the K balls: slot k is live, and slot K + k is its saved copy.
+    With K balls, slot k of the state arrays is ball k's live state, and slots K + k, 2K + k, ... are saved
+    ones to start from. Starting from these alone makes an answer independent of the calls before it.
     """
 
     gram: Floats
@@ -34,12 +36,13 @@ class Supports(NamedTuple):
     vectors: Floats
 
 
-def new_supports(balls: Sequence[MMDBall], *, unit_mass: bool = True) -> Supports:
+def new_supports(balls: Sequence[MMDBall], saved: int = 1, *, unit_mass: bool = True) -> Supports:
     """Without ``unit_mass`` the weights need not sum to 1, which is the envelope's set."""
     count, size = len(balls), max(len(ball.atoms) for ball in balls)
+    slots = (1 + saved) * count
     gram, embedded, shape = np.zeros((count, size, size)), np.zeros((count, size)), np.zeros((count, 5))
-    members, vectors = np.zeros((2 * count, size + 1), np.int64), np.zeros((2 * count, WEIGHTS + 1, size))
-    factor = np.zeros((2 * count, size, size))
+    members, vectors = np.zeros((slots, size + 1), np.int64), np.zeros((slots, WEIGHTS + 1, size))
+    factor = np.zeros((slots, size, size))
     supports = Supports(gram, embedded, shape, unit_mass, factor, members, vectors)
     for k, ball in enumerate(balls):
         atoms = len(ball.atoms)
@@ -54,6 +57,9 @@ def new_supports(balls: Sequence[MMDBall], *, unit_mass: bool = True) -> Support
         factor[k, 0, 0] = root = np.sqrt(gram[k, first, first])
         vectors[k, _ONES, 0], vectors[k, _CENTER, 0] = 1 / root, embedded[k, first] / root
         vectors[k, WEIGHTS, first] = 1.0
+        # Any loss brings the weights into the ball. This one is a fair guess at those to come.
+        maximise(supports, k, np.pad(1.0 * (ball.center == 0), (0, size - atoms)), np.inf)
+        copy_slot(supports, k, count + k)
     return supports
 
 
@@ -69,6 +75,18 @@ def copy_slot(supports: Supports, source: int, target: int) -> None:
     for row in range(WEIGHTS + 1):
         for j in range(vectors.shape[2]):
             vectors[target, row, j] = vectors[source, row, j]
+
+
+@internal
+def resume_best(supports: Supports, k: int, loss: Floats) -> None:
+    """Switch ball k to the saved state with the greatest mean loss, if that beats the live one."""
+    best, most = k, -np.inf
+    for slot in range(k, len(supports.vectors), len(supports.gram)):
+        mean = dot(supports.vectors[slot, WEIGHTS], loss, np.int64(0), len(loss))
+        if mean > most:
+            best, most = slot, mean
+    if best != k:
+        copy_slot(supports, best, k)
 
 
 @compiled
@@ -89,13 +107,16 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
             weights[i] = (i < samples) / samples
         return dot(weights, loss, zero, atoms), 0.0
 
+    if dot(weights, loss, zero, atoms) > enough:
+        return dot(weights, loss, zero, atoms), 0.0
+
     size, top = members[-1], 0
     for i in range(atoms):
         if loss[i] > loss[top]:
             top = i
     for i in range(size):
         solved[i] = loss[members[i]]
-    _solve_forward(factor, solved, size)
+    solve_forward(factor, solved, size)
     t, added = 0.0, -1
     for _ in range(50 * atoms + 100):
         # The maximiser on this support.
@@ -111,9 +132,9 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         room = radius**2 - (center_norm - dot(center, center, zero, size) + offset**2 * ones_norm)
         flat = spread <= 1e-13 * loss[top]
         t = 0.0 if flat or room <= 0 else np.sqrt(room / dot(target, target, zero, size))
-        for i in range(size - 1, -1, -1):
-            right = center[i] + offset * ones[i] + t * target[i]
-            target[i] = (right - dot(factor[i], target, i + 1, size)) / factor[i, i]
+        for i in range(size):
+            target[i] = center[i] + offset * ones[i] + t * target[i]
+        solve_backward(factor, target, size)
 
         step, blocking = 1.0, -1
         for i in range(size):
@@ -125,12 +146,14 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         if blocking >= 0:
             dropped = members[blocking]
             weights[dropped] = 0.0
-            _drop(factor, members, vectors, blocking, size)
+            delete_column(factor, vectors[: _LOSS + 1], blocking, size)
             size -= 1
+            for i in range(blocking, size):
+                members[i] = members[i + 1]
             if dropped == added and step == 0:
                 break  # its gain was rounding noise
             continue
-        if room > 0 and dot(weights, loss, zero, atoms) > enough:
+        if dot(weights, loss, zero, atoms) > enough:
             break
 
         if flat and room > 0:
@@ -138,7 +161,10 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         else:
             for i in range(atoms):
                 gain[i] = t * (loss[i] - level) + offset + embedded[i]
-            for i in range(size):
+            for i in range(0, size - 3, 4):
+                rows = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]], gram[members[i + 3]]
+                subtract_four(gain, target[i:], rows, zero, atoms)
+            for i in range(size - size % 4, size):
                 add_scaled(gain, -target[i], gram[members[i]], zero, atoms)
             for i in range(size):
                 gain[members[i]] = 0.0
@@ -152,7 +178,7 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         # One more column of the factor.
         for i in range(size):
             target[i] = gram[added, members[i]]
-        _solve_forward(factor, target, size)
+        solve_forward(factor, target, size)
         root = np.sqrt(max(gram[added, added] - dot(target, target, zero, size), ridge))
         for i in range(size):
             factor[i, size] = target[i]
@@ -163,29 +189,3 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         size += 1
     members[-1] = size
     return dot(weights, loss, zero, atoms), t
-
-
-@internal
-def _solve_forward(factor: Floats, vector: Floats, size: int) -> None:
-    for i in range(size):
-        vector[i] /= factor[i, i]
-        add_scaled(vector, -vector[i], factor[i], i + 1, size)
-
-
-@internal
-def _drop(factor: Floats, members: Ints, vectors: Floats, position: int, size: int) -> None:
-    """Delete a column, and rotate the factor and the solved vectors back to triangular form."""
-    one = np.uint64(1)
-    for i in range(size):
-        for j in range(np.uint64(max(position, i - 1)), np.uint64(size - 1)):
-            factor[i, j] = factor[i, j + one]
-    for i in range(position, size - 1):
-        members[i] = members[i + 1]
-        upper, lower = factor[i], factor[i + 1]
-        length = np.sqrt(upper[i] ** 2 + lower[i] ** 2)
-        cos, sin = upper[i] / length, lower[i] / length
-        for j in range(np.uint64(i), np.uint64(size - 1)):
-            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
-        for row in range(_LOSS + 1):
-            above, below = vectors[row, i], vectors[row, i + 1]
-            vectors[row, i], vectors[row, i + 1] = cos * above + sin * below, cos * below - sin * above

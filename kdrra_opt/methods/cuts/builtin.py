@@ -8,19 +8,22 @@ from time import perf_counter
 
 import numpy as np
 
+from kdrra_opt.core.actions import Box
 from kdrra_opt.core.compiled import compiled
 from kdrra_opt.core.region import Region
 from kdrra_opt.core.result import Candidate, Status
 from kdrra_opt.core.settings import MARGIN, Settings
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
-from kdrra_opt.kernels.worst_case import copy_slot, maximise
+from kdrra_opt.kernels.worst_case import copy_slot
 from kdrra_opt.methods.cuts import master, tree
 from kdrra_opt.methods.cuts.risk import Risk, new_risk
 from kdrra_opt.methods.cuts.tree import Tree
 
 _TIE_BREAK = 1e-6  # the curvature adds at most this share to an l1 cost
-_FIRST_BUDGET = 64
+_PRIMERS = 16
+_PRIMER_ENTRIES = 20_000_000  # each keeps a factor as large as the Gram matrix
+_FIRST_BUDGET = 128
 _PAUSE_SECONDS = 0.02
 
 
@@ -30,14 +33,20 @@ class BuiltinCuts:
     def __init__(self, instance: Instance, settings: Settings) -> None:
         self._options = settings.options
         self._nominal = instance.score_rows(instance.nominal)
-        self._risk = risk = new_risk(instance, settings)
-        self._scales = len(instance.balls) if risk.scaled else 0
+        primers = _primers(instance) if settings.formulation != "miqcp" else []
+        self._risk = new_risk(instance, settings, 1 + len(primers))
+        shifts = len(instance.balls)
+        self._scales = shifts if self._risk.scaled else 0
         self._tree = self._new_tree(instance.dimension + self._scales, 64, 64)
-        for k, ball in enumerate(instance.balls):
-            maximise(risk.supports, k, (ball.center == 0).astype(float), math.inf)
-            copy_slot(risk.supports, k, len(instance.balls) + k)
+        for number, region in enumerate(primers, start=2):
+            self._search(region, 0.0)  # one round of steps, whatever the clock says: any state will do
+            for k in range(shifts):
+                copy_slot(self._risk.supports, k, number * shifts + k)
 
     def __call__(self, region: Region) -> Candidate:
+        return self._search(region, self._options.time_limit)
+
+    def _search(self, region: Region, seconds: float) -> Candidate:
         start, variables = perf_counter(), len(region.origin)
         rows = 2 * len(region.rows) + len(self._nominal)
         if self._tree.costs.shape[1] != variables + self._scales or len(self._tree.rows) < rows:
@@ -52,7 +61,7 @@ class BuiltinCuts:
             now = perf_counter()
             if outcome == tree.FULL:
                 self._grow()
-            elif outcome != tree.PAUSED or now - start >= self._options.time_limit:
+            elif outcome != tree.PAUSED or now - start >= seconds:
                 return self._candidate(region, outcome, slack)
             elif now - resumed < _PAUSE_SECONDS:
                 budget *= 2
@@ -101,6 +110,25 @@ class BuiltinCuts:
             else ["states", "branches"]
         )
         self._tree = search._replace(**{name: np.concatenate([getattr(search, name)] * 2) for name in names})
+
+
+def _primers(instance: Instance) -> list[Region]:
+    """Made-up applicants whose worst-case distributions give every real one its first cuts and a warm start.
+
+    They depend on the box and the current model alone, never on the batch.
+    """
+    box = instance.actions
+    if not isinstance(box, Box):
+        return []
+    entries = len(instance.balls) * max(len(ball.atoms) for ball in instance.balls) ** 2
+    spread = np.random.default_rng(0).random((min(_PRIMERS, _PRIMER_ENTRIES // entries), box.dimension))
+    spread[1::2] **= 3  # real columns crowd their lower end
+    points = box.lower + spread * (box.upper - box.lower)
+    weights, intercept = instance.nominal[: box.dimension], instance.nominal[box.dimension]
+    for _ in range(3):  # towards the boundary, if the current model accepts them
+        excess = (points @ weights + intercept).clip(min=0) / (weights @ weights or 1.0)
+        points = (points - np.outer(excess, weights)).clip(box.lower, box.upper)
+    return [box.region(point, 0)._replace(step=np.zeros(box.dimension)) for point in points]
 
 
 @compiled

@@ -13,9 +13,10 @@ from kdrra_opt.core.settings import MARGIN, Settings
 from kdrra_opt.core.surrogate import Surrogate
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
-from kdrra_opt.kernels.worst_case import WEIGHTS, Supports, maximise, new_supports
+from kdrra_opt.kernels.worst_case import WEIGHTS, Supports, maximise, new_supports, resume_best
 
 SCORE, LOSS, SLOPE, RIVAL = range(4)  # rows of Risk.at_point
+_DEEP_ENOUGH = 0.02  # a cut this deep, as a share of delta, is not worth improving: the point will move far
 
 
 class Risk(NamedTuple):
@@ -32,9 +33,9 @@ class Risk(NamedTuple):
     at_point: Floats  # shift, row, atom
 
 
-def new_risk(instance: Instance, settings: Settings) -> Risk:
+def new_risk(instance: Instance, settings: Settings, saved: int = 1) -> Risk:
     name = settings.formulation
-    supports = new_supports(instance.balls, unit_mass=name != "envelope")
+    supports = new_supports(instance.balls, saved, unit_mass=name != "envelope")
     shifts, size = supports.embedded.shape
     atoms = np.zeros((shifts, size, instance.rivals, instance.dimension + 1))
     for padded, ball in zip(atoms, instance.balls, strict=True):
@@ -70,7 +71,7 @@ def score_atoms(risk: Risk, k: int, values: Floats) -> None:
 
 @compiled
 def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
-    """By how much ``values`` breaks shift k's convex constraint, and so ``cut[:-1] @ v >= cut[-1]``."""
+    """Fill ``cut[:-1] @ v >= cut[-1]`` for shift k, and return by how much ``values`` breaks it."""
     zero, variables, dimension = np.int64(0), len(values), risk.atoms.shape[3] - 1
     scores, loss, slope = risk.at_point[k, SCORE], risk.at_point[k, LOSS], risk.at_point[k, SLOPE]
     tau_column = variables - len(risk.atoms) + k
@@ -86,7 +87,9 @@ def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
     if risk.squared:
         for i in range(len(scores)):
             loss[i], slope[i] = loss[i] ** 2, 2 * loss[i] * slope[i]
-    excess = maximise(risk.supports, k, loss, np.inf)[0] - risk.delta * (tau if risk.scaled else 1.0)
+    allowed = risk.delta * (tau if risk.scaled else 1.0)
+    resume_best(risk.supports, k, loss)
+    excess = maximise(risk.supports, k, loss, allowed + _DEEP_ENOUGH * risk.delta)[0] - allowed
     weights = risk.supports.vectors[k, WEIGHTS]
     for j in range(variables):
         cut[j] = 0.0

@@ -96,7 +96,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
 def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
     """Enforce row ``broken`` or, if j is a variable, a new bound on it."""
     state, rows = tree.states[tree.counts[DEPTH]], tree.rows
-    slack = _BROKEN / 10 + _ROUNDING * abs(rows[broken, -1])
+    slack = _BROKEN / 10 + _rounding(rows[broken], state[VALUE, : rows.shape[1] - 1])
     if j >= 0:
         slack = _ROUNDING * (tree.lattice[0, j] + abs(bound))
         limit = state[UPPER if sign > 0 else LOWER, j]
@@ -116,25 +116,34 @@ def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
 def _most_broken(rows: Floats, count: int, values: Floats) -> int:
     found, most = -1, _BROKEN
     for i in range(count):
-        short = (
-            rows[i, -1] - dot(rows[i], values, np.int64(0), len(values)) - 2 * _ROUNDING * abs(rows[i, -1])
-        )
-        if short > most:
+        short = rows[i, -1] - dot(rows[i], values, np.int64(0), len(values))
+        if short > most and short > _BROKEN + 4 * _rounding(rows[i], values):
             found, most = i, short
     return found
 
 
 @internal
+def _rounding(row: Floats, values: Floats) -> float:
+    size = abs(row[-1])
+    for j in range(len(values)):
+        size += abs(row[j] * values[j])
+    return _ROUNDING * size
+
+
+@internal
 def _most_fractional(lattice: Floats, values: Floats) -> tuple[int, float, float]:
-    """A variable off its steps, the direction of the nearest step, and that step. Coarse ones come first."""
-    found, sign, bound, most = -1, 0.0, 0.0, 1e-9
+    """A variable off its steps, the direction of the nearest step, and that step.
+
+    Coarse ones come first: below a fine one, every choice of the coarse ones would be tried at each step.
+    """
+    found, sign, bound, most = -1, 0.0, 0.0, 0.0
     for j in range(len(values)):
         if lattice[0, j] > 0:
             position = (values[j] - lattice[1, j]) / lattice[0, j]
             nearest = np.floor(position + 0.5)
             off = abs(position - nearest) - 1e-15 * abs(position)
-            if off > most:
-                found, most, sign = j, off, 1.0 if nearest > position else -1.0
+            if off > 1e-9 and lattice[0, j] * (1 + off) > most:
+                found, most, sign = j, lattice[0, j] * (1 + off), 1.0 if nearest > position else -1.0
                 bound = lattice[1, j] + nearest * lattice[0, j]
     return found, sign, bound
 
@@ -144,7 +153,8 @@ def _add_cuts(tree: Tree, risk: Risk, values: Floats, looseness: float) -> int:
     # An excess below delta * MARGIN cannot hide a worst case above delta, even where cvar's tau is 0.
     found, tolerance = -1, looseness * max(risk.delta * MARGIN / 2, _BROKEN)
     for k in range(len(risk.atoms)):
-        if separate(risk, k, values, tree.rows[tree.counts[ROWS]]) > tolerance:
+        cut = tree.rows[tree.counts[ROWS]]
+        if separate(risk, k, values, cut) > tolerance + 4 * _rounding(cut, values):
             found = tree.counts[ROWS]
             tree.counts[ROWS] += 1
     return found

@@ -73,7 +73,7 @@ def test_miqcp_equals_enumeration(seed):
     rng = np.random.default_rng(seed)
     shifts = 1 + seed % 2
     instance = random_instance(
-        seed, features=3, atoms=7 - 2 * (seed % 2), shifts=shifts, points=2, delta=rng.choice([0.12, 0.3, 0.55]),
+        seed, features=3, atoms=9 - 2 * shifts, shifts=shifts, points=2, delta=rng.choice([0.12, 0.3, 0.55]),
         radius=rng.choice([0, 0.1, 0.3]), cost=("l1", "l2")[seed // 2 % 2], integers=seed // 4 % 2,
     )  # fmt: skip
     expected = [enumerated_cost(instance, point) for point in range(2)]
