@@ -58,8 +58,9 @@ class NonlinearRoute:
         return search(actions, points, self.task.progress)
 
     def certify_all(self, points: Floats) -> list[list[float]]:
-        scores = self.ensemble.scores(points).T if len(points) else []
-        return [self._requirement.worst_case(column) for column in scores]
+        if not len(points):
+            return []
+        return [self._requirement.worst_case(column) for column in self.ensemble.scores(points).T]
 
     def stress(self, x: Floats) -> list[float]:
         return []

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from kdrra_opt.certificates.wilks import Wilks
 from kdrra_opt.core.errors import InputError
@@ -36,3 +37,12 @@ def test_too_few_or_too_many_draws_are_refused():
         Wilks().passes(np.ones(1378))
     with pytest.raises(InputError, match="above the limit"):
         Wilks(share=1 - 1e-9)
+
+
+def test_the_risk_is_the_share_at_which_so_few_rejections_become_unlikely():
+    wilks = Wilks(trials=4)
+    for rejections in (0, 1, 30):
+        risk = wilks.risk(np.where(np.arange(wilks.draws) < rejections, 0.0, 1.0))
+        assert binom.cdf(rejections, wilks.draws, risk) == pytest.approx(0.001 / 4)
+        assert (risk <= 0.005) == (rejections == 0)
+    assert wilks.risk(-np.ones(wilks.draws)) == 1

@@ -1,6 +1,7 @@
 """The study of Zhao et al.: generators and certifiers of robust counterfactuals for a small network."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -47,7 +48,7 @@ def tasks(study: Study) -> Iterator[Task]:
     if fields["published"]:
         fields["_published"] = _published(study, fields["published"])
     present = present_datasets(study, [case["dataset"] for case in cases])
-    shared = {
+    shared: dict[str, Any] = {
         **{
             name: as_count(fields[name], name)
             for name in ("applicants", "rows", "epochs", "batch", "proto_steps")

@@ -112,7 +112,7 @@ def _draw(means: pd.DataFrame, canvas: Any) -> None:
     grid = panels(canvas, [", ".join(name) for name, _ in cases], sharey=True)
     for axes, (_, part) in zip(grid, cases, strict=True):
         for row in part.itertuples():
-            look = style(order.index(row.method)) | {"linestyle": "", "markersize": 5}
+            look: dict[str, Any] = style(order.index(row.method)) | {"linestyle": "", "markersize": 5}
             axes.plot(row.l1, row.v2, label=row.method, clip_on=False, **look)
         axes.set(xlim=(0, None), ylim=(0, 1.03))
     canvas.supylabel("v2", size="medium")

@@ -58,9 +58,10 @@ class Estimators:
 def _chances(classifier: Any, inputs: Any) -> Floats:
     if type(classifier) not in (RandomForestClassifier, ExtraTreesClassifier):
         return classifier.predict_proba(inputs)
-    # A forest's own method spends thirty times longer on each tree before it looks at a row.
+    # A forest's own method checks its input again for each tree, which takes longer than a small batch.
     rows = np.ascontiguousarray(inputs, dtype=np.float32)
-    return sum(tree.tree_.predict(rows) for tree in classifier.estimators_) / len(classifier.estimators_)
+    votes: Any = sum(tree.tree_.predict(rows) for tree in classifier.estimators_)
+    return votes / len(classifier.estimators_)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from kdrra_opt.shifts.draws import with_every_class
 from kdrra_opt.shifts.settings import ShiftSettings
 
 REFERENCE_ROWS = 500
-COPIES = {"samples": 40, "synthetic": 80}  # fewer by default than of a linear model, whose refits are cheap
+COPIES: dict[str, Any] = {"samples": 40, "synthetic": 80}  # fewer than of a linear model: each costs more
 _SHARES = (0.5, 0.25, 0.1, 0.0)  # each later one is for the copies that collapsed
 _LEAST_ACCEPTED = 0.1  # of the rows that the current model accepts
 
@@ -67,7 +67,9 @@ class _Copies:
         for share in _SHARES:
             if not len(left):
                 break
-            chosen = with_every_class([self._filled(draws[i], share) for i in left], self._labels, self._rng)
+            chosen = with_every_class(
+                [self._filled(draws[i], share) for i in left.tolist()], self._labels, self._rng
+            )
             stack = self._learner.refit(
                 ((self._points[rows], self._labels[rows]) for rows in chosen), self._rng
             )

@@ -154,7 +154,7 @@ class MoveSearch:
             return [np.empty((len(self._nobody()), 0)) for _ in options]
         inputs, asked = self._inputs(options), np.repeat(panels, counts, axis=0).T
         scores = np.full(asked.shape, np.nan)
-        for member in np.flatnonzero(asked.any(axis=1)):
+        for member in np.flatnonzero(asked.any(axis=1)).tolist():
             scores[member, asked[member]] = self._score(member, inputs, asked[member])
         return np.split(scores, np.cumsum(counts)[:-1], axis=1)
 

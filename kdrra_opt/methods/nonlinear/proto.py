@@ -64,7 +64,8 @@ class Proto:
         best, distance = np.full_like(origin, np.nan), np.full(len(origin), np.inf)
         weight, weak, strong = np.full((3, len(origin)), [[_FIRST_WEIGHT], [0.0], [np.inf]])
         for _ in range(self.rounds):
-            x = ahead = origin.clip(lower, upper)
+            x: Floats = origin.clip(lower, upper)
+            ahead = x
             succeeded = np.zeros(len(origin), dtype=bool)
             for turn in range(self.steps):
                 seen = rounded(ahead)

@@ -47,7 +47,7 @@ class TangentSearch:
         starts = [region.origin]
         if len(self._networks.weights) > 1:
             starts += list(self._anchors.nearest(region, _RESCUE_STARTS))
-        found = []
+        found: list[Floats] = []
         for tried, point in enumerate(starts):
             if found and tried > _STARTS:
                 break

@@ -58,7 +58,8 @@ class NoisyCopies:
         self.reference = encoded(learner.encode, spread_rows(points, REFERENCE_ROWS))
 
     def draw(self, count: int, progress: bool = False) -> Networks:
-        stacks, tried, accepted = [], 0, self.current.scores(self.reference)
+        stacks: list[Networks] = []
+        tried, accepted = 0, self.current.scores(self.reference)
         with tqdm(total=count, unit=" models", delay=2, leave=False, disable=not progress) as bar:
             while missing := count - sum(map(len, stacks)):
                 if tried > _PATIENCE * (count - missing) + _AT_ONCE:
