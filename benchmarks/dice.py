@@ -1,12 +1,13 @@
 """Certified advice against DiCE's random search, on Adult with categorical, integer and frozen columns.
 
-Needs the ``benchmark`` extra. Both get the same model, applicants and frozen columns, in one process.
+Needs the ``benchmark`` extra. Both get the same model, applicants and frozen columns, in one process
+on one thread. Times are CPU times.
 """
 
 import argparse
 import contextlib
 import io
-from time import perf_counter
+from time import process_time
 
 import dice_ml
 import pandas as pd
@@ -25,8 +26,8 @@ FROZEN = ["age", "marital_status", "relationship", "race", "sex"]
 
 
 def timed(call):
-    start = perf_counter()
-    return call(), perf_counter() - start
+    start = process_time()
+    return call(), process_time() - start
 
 
 def main():

@@ -35,7 +35,7 @@ def different_options(exporter: Exporter, applicant: pd.DataFrame, rules: RuleSe
     return Advice.joined(options, pd.RangeIndex(1, len(options) + 1, name="option"))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tradeoff:
     """One applicant's advice at each level of risk, indexed by delta."""
 
@@ -55,6 +55,9 @@ class Tradeoff:
             axes = pyplot.subplots()[1]
         draw_tradeoff(axes, self.table)
         return axes
+
+    def __repr__(self) -> str:
+        return repr(self.advice)
 
     def write_report(self, path: str | Path) -> None:
         from kdrra_opt.reports.advice import tradeoff_report

@@ -67,20 +67,24 @@ class PopulationAudit:
 
     groups: pd.DataFrame
     advice: Advice
-    delta: float
+    certificate_text: str
 
     def write_report(self, path: str | Path) -> None:
         from kdrra_opt.reports.audit import population_report
         from kdrra_opt.reports.writing import write_report
 
-        write_report(population_report(self.groups, self.advice.changes, self.delta), path)
+        write_report(population_report(self.groups, self.advice.changes, self.certificate_text), path)
 
     def __repr__(self) -> str:
         return self.groups.to_string(float_format="{:.3g}".format, na_rep="")
 
 
 def audit_population(
-    exporter: Exporter, people: pd.DataFrame, labels: NDArray[Any] | None, overrides: Any
+    exporter: Exporter,
+    people: pd.DataFrame,
+    labels: NDArray[Any] | None,
+    overrides: Any,
+    certificate_text: str,
 ) -> PopulationAudit:
     exporter.rule_set.encoding.read(people)  # names a bad cell before the model meets it
     rejected = ~exporter.decision.accepts(people)
@@ -94,7 +98,7 @@ def audit_population(
     parts = [] if labels is None else list(outcome.groupby(labels, dropna=False))
     rows = {name: _measures(part) for name, part in [*parts, (EVERYONE, outcome)]}
     groups = pd.DataFrame(list(rows.values()), pd.Index(list(rows), object, name="group"))
-    return PopulationAudit(groups, advice, exporter.route.delta)
+    return PopulationAudit(groups, advice, certificate_text)
 
 
 def _measures(outcome: pd.DataFrame) -> dict[str, float]:

@@ -11,7 +11,7 @@ from kdrra_opt.advisor.export import Exporter
 from kdrra_opt.core.result import Status
 from kdrra_opt.rules import RuleSet
 from kdrra_opt.rules.dummies import DUMMY_LINK
-from kdrra_opt.rules.features import Number
+from kdrra_opt.rules.numbers import Number
 from kdrra_opt.rules.schema import Rules
 
 _RESOLUTION = 1e-3
@@ -37,7 +37,7 @@ class Diagnosis:
     def __repr__(self) -> str:
         if self.safest.found.all():
             lines = [
-                f"The least worst case within the rules is {risk_text(self.least_risk)} "
+                f"The least worst case found within the rules is {risk_text(self.least_risk)} "
                 f"(none is below {np.floor(self.risk_bound * 1e4) / 1e4:.4f}): "
                 f"{self.safest.sentences.iloc[0]}"
             ]

@@ -32,6 +32,14 @@ from kdrra_opt.rules.template import rules_text
 from kdrra_opt.shifts.settings import ShiftSettings
 
 OWN_METHODS = ("kdrra", "bkdrra", "wasserstein")
+_BALL_CLAIM = (
+    "The worst case bounds the chance of rejection under every distribution on the listed future models "
+    "that lies in the ball."
+)
+_WILKS_CLAIM = (
+    "The worst case bounds, at the chosen confidence, the share of rejections among copies of the model "
+    "retrained on rows perturbed within the radius."
+)
 
 
 class RobustRecourse(BaseEstimator):
@@ -134,11 +142,18 @@ class RobustRecourse(BaseEstimator):
         """The share of rejected ``people`` with recourse, and its cost, ``by`` a column or a label a row."""
         table = self._table(people, "people")
         labels = inputs.row_labels(by, "by", table, complete=False)
-        return audit_population(self._exporter, table, labels, overrides)
+        return audit_population(self._exporter, table, labels, overrides, self.certificate_text())
 
     def rules_text(self) -> str:
         """The rules in force with the defaults inferred from the data, as TOML to edit."""
         return rules_text(self._exporter.rule_set)
+
+    def certificate_text(self) -> str:
+        """What a worst case promises under the fitted method, and what it does not."""
+        route = self._exporter.route
+        claim = _WILKS_CLAIM if self.task_.method == "wasserstein" else _BALL_CLAIM
+        demand = "Advice keeps it" if route.robust else "This baseline's advice need not keep it"
+        return f"{claim} It says nothing of other models. {demand} at or below delta = {route.delta:g}."
 
     @property
     def _exporter(self) -> Exporter:

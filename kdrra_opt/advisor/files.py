@@ -17,7 +17,7 @@ from kdrra_opt.rules import load_rules
 from kdrra_opt.rules.links import linked_columns
 from kdrra_opt.tables.cells import read_cells
 from kdrra_opt.tables.identifiers import is_free_text, is_identifier
-from kdrra_opt.tables.parsing import is_missing, parse_cells
+from kdrra_opt.tables.parsing import is_missing, level_key, parse_cells
 
 _MOST_CLASSES = 50
 
@@ -81,10 +81,8 @@ class TableFiles:
         if found:
             self.notes.append(f"left out as IDs, free text or empty: {', '.join(map(repr, found))}")
         self.X, self.model = table, fitted(model, table[features], self.y, 0)
-        spelled = {str(label).strip().casefold(): label for label in classes}
-        self.desired = (
-            desired if desired in classes else spelled.get(str(desired).strip().casefold(), desired)
-        )
+        spelled = {level_key(label): label for label in classes}
+        self.desired = desired if desired in classes else spelled.get(level_key(desired), desired)
         self._levels |= {
             name: [*self._levels.get(name, ()), *pd.Series(values).dropna().unique().tolist()]
             for name, values in [*table.items(), (target, self.y)]

@@ -32,10 +32,10 @@ def run(arguments: Namespace) -> None:
 
     by = list(options.given(arguments, "by").values())
     problem, advisor, people = table.prepare(arguments, options.settings_from(arguments), by)
-    delta = advisor.route_.delta
+    promise = advisor.certificate_text()
     if arguments.actions is None:
         audit = advisor.audit_population(people.iloc[:limit], arguments.by)
-        rows, report = audit.groups, population_report(audit.groups, audit.advice.changes, delta)
+        rows, report = audit.groups, population_report(audit.groups, audit.advice.changes, promise)
         table.show(audit)
     else:
         actions = problem.read_actions(arguments.actions, people)
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> None:
             people = people.iloc[:limit]
         rows = advisor.audit(people, actions).iloc[:limit]
         rows = rows.rename_axis(rows.index.name or "point")
-        report = actions_report(rows, delta)
+        report = actions_report(rows, advisor.route_.delta, promise)
         table.show(rows.to_string(max_rows=_ROWS_SHOWN, float_format="{:.4f}".format, na_rep=""))
         print(f"\n{rows['certified'].sum():,} of {len(rows):,} actions are certified.")
     print(*report.introduction)

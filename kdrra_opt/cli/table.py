@@ -96,15 +96,17 @@ def advisor_from(arguments: Namespace, settings: Settings, problem: TableFiles) 
     """The estimator that the options describe, not yet fitted."""
     from kdrra_opt.advisor import RobustRecourse
 
+    own = options.given(arguments, "method", "threshold", "delta", "radius", "gamma", "jobs")
+    shifts = options.shift_options(arguments)
     return RobustRecourse(
         problem.model,
         problem.desired,
         rules=problem.rules,
-        shifts=options.shift_options(arguments),
+        shifts={name: shifts[name] for name in shifts.keys() - {"seed", *own}},
         settings=settings,
         progress=True,
         random_state=arguments.seed,
-        **options.given(arguments, "method", "threshold", "delta", "jobs"),
+        **own,
     )
 
 
@@ -159,12 +161,9 @@ def solve_table(arguments: Namespace, settings: Settings) -> None:
     counts = ", ".join(
         f"{count:,} {status}" for status, count in advice.summary["status"].value_counts().items()
     )
-    show(f"{arguments.data}: {len(people):,} applicants, delta = {advisor.route_.delta:g}")
+    show(f"{arguments.data}: {len(people):,} applicants")
     show(f"\n{advice}\n\n{counts}")
-    print(
-        "The worst case bounds the chance of rejection for every distribution in the ball on the listed "
-        "future models. It says nothing of other models."
-    )
+    print(advisor.certificate_text())
     if arguments.rules is None:
         print("Without --rules, advice may change any column. kdrra rules prints a file to start from.")
     stuck = advice.applicants[advice.summary["status"].isin(["infeasible", "no-solution"]).to_numpy()]

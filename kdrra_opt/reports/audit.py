@@ -11,17 +11,10 @@ from kdrra_opt.reports.plots import COLORS, panels
 
 _MOST_ROWS = 500
 _MOST_BARS = 40
+_CERTIFIED = "A certified action obeys the rules, is accepted today, and has a worst case of at most delta."
 
 
-def _meaning(delta: float) -> str:
-    return (
-        "Certified advice obeys the rules and is accepted by the current model, and no distribution on the "
-        f"listed future models within the ball rejects it with a probability above δ = {delta:g}. "
-        "That says nothing of other models."
-    )
-
-
-def actions_report(audit: pd.DataFrame, delta: float) -> Report:
+def actions_report(audit: pd.DataFrame, delta: float, certificate_text: str) -> Report:
     counts = {
         "audited": len(audit),
         "accepted today": audit["accepted"].sum(),
@@ -38,14 +31,14 @@ def actions_report(audit: pd.DataFrame, delta: float) -> Report:
             Section("Overview", [Table("counts", "Numbers of actions.", pd.DataFrame([counts]))]),
             Section("Actions", [stress, Table("actions", caption, _titled(rows.astype({"applicant": str})))]),
         ],
-        [_meaning(delta)],
+        [_CERTIFIED, certificate_text],
     )
 
 
-def population_report(groups: pd.DataFrame, changes: pd.DataFrame, delta: float) -> Report:
+def population_report(groups: pd.DataFrame, changes: pd.DataFrame, certificate_text: str) -> Report:
     shares = dict.fromkeys(("share", "share low", "share high"), ".1%")
     caption = (
-        "The share of rejected people who have certified advice, with its 95% Wilson interval, and the cost "
+        "The share of rejected people who have advice, with its 95% Wilson interval, and the cost "
         "among those who have it. Infeasible is proved; undecided is not."
     )
     table = Table("groups", caption, _titled(groups.set_axis(groups.index.map(str)).reset_index()), shares)
@@ -62,7 +55,7 @@ def population_report(groups: pd.DataFrame, changes: pd.DataFrame, delta: float)
                 "What is asked", [Table("columns", "The columns that the advice changes.", _titled(asked))]
             ),
         ],
-        [_meaning(delta)],
+        [certificate_text],
     )
 
 

@@ -12,8 +12,10 @@ from kdrra_opt.core.errors import InputError, unknown_name
 from kdrra_opt.core.region import ROW_TOLERANCE, Region
 from kdrra_opt.core.validation import Bools, Floats, Ints
 from kdrra_opt.rules.builder import RegionBuilder, combined
-from kdrra_opt.rules.features import Feature, Levels, Number, Seen, level_positions
+from kdrra_opt.rules.features import Feature, Seen
+from kdrra_opt.rules.levels import Levels, level_positions
 from kdrra_opt.rules.links import Linear, Test, read_link
+from kdrra_opt.rules.numbers import Number
 from kdrra_opt.rules.schema import Rules, load_rules
 
 _CORRECTIONS = 5  # sweeps over the linear links, since correcting one can disturb another

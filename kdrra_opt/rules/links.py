@@ -10,7 +10,9 @@ import numpy as np
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Bools, Floats, as_number
 from kdrra_opt.rules.builder import ONE, TOLERANCE, RegionBuilder, Terms, combined
-from kdrra_opt.rules.features import Feature, Levels, Number
+from kdrra_opt.rules.features import Feature
+from kdrra_opt.rules.levels import Levels
+from kdrra_opt.rules.numbers import Number
 from kdrra_opt.rules.schema import as_choice, as_table
 
 Finder = Callable[[str], tuple[int, Feature]]

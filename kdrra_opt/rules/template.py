@@ -7,7 +7,8 @@ import numpy as np
 import tomli_w
 
 from kdrra_opt.rules.actions import RuleSet
-from kdrra_opt.rules.features import Feature, Number
+from kdrra_opt.rules.features import Feature
+from kdrra_opt.rules.numbers import Number
 from kdrra_opt.rules.schema import RULES_FORMAT
 
 _HEAD = """\

@@ -1,5 +1,6 @@
 """Give cells their types: numbers however they are written, levels, and missing values."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -108,21 +109,22 @@ class _Numbers:
         return InputError(f"{where}: {self._cells.iloc[place]!r} {fault}")
 
 
+def level_key(level: Any) -> str:
+    """Equal for words that differ only in case, spacing, width or a final full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", str(level)).split())
+    return text.casefold().removesuffix(".") if len(text) > 1 else text  # a and A may be two codes
+
+
 def _levels(cells: pd.Series, known: Sequence[Any]) -> pd.Series:
-    """Words that differ only in case or spacing are one level: the known one, or else the commonest."""
-
-    def key(level: Any) -> str:
-        text = " ".join(str(level).split())
-        return text.casefold() if len(text) > 1 else text  # a and A may be two codes
-
+    """Each level in one spelling: the known one, or else the commonest."""
     exact = {str(level).strip(): level for level in known}
-    spelling = {key(level): level for level in known}
+    spelling = {level_key(level): level for level in known}
     meaning = {}
     for cell in cells.value_counts(dropna=False).index:
         if str(cell) in exact:
             meaning[cell] = exact[str(cell)]
-        elif key(cell) in MISSING and key(cell) not in spelling:
+        elif level_key(cell) in MISSING and level_key(cell) not in spelling:
             meaning[cell] = np.nan
         else:
-            meaning[cell] = spelling.setdefault(key(cell), cell)
+            meaning[cell] = spelling.setdefault(level_key(cell), cell)
     return cells.map(meaning)

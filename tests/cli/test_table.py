@@ -141,3 +141,9 @@ def test_bad_input_is_one_message(capsys, words, message):
     assert main(["solve", *DATA, *words]) == 2
     assert message in capsys.readouterr().err
     assert pd.read_csv("loans.csv").shape == TABLE.shape
+
+
+def test_the_second_papers_method_states_its_own_promise(capsys):
+    words = ["--method", "wasserstein", "--radius", "0.001", "--delta", "0.2", "--limit", "1", "--seed", "3"]
+    assert main(["solve", *DATA, *words]) == 0
+    assert "perturbed within the radius" in capsys.readouterr().out

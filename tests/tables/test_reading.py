@@ -44,6 +44,7 @@ FORMS = {
     "spaces": CLEAN.to_csv(index=False, sep=";").replace(";", " ; ").encode(),
     "header again": (TEXT + TEXT.splitlines()[0]).encode(),
     "case": TEXT.replace("clerk", "CLERK", 2).replace(",ok", ",OK").encode(),
+    "full stop": TEXT.replace("yes", "yes.", 3).encode(),
     "money": CLEAN.assign(income=X.income.map("${:,.2f}".format)).to_csv(index=False).encode(),
 }
 
