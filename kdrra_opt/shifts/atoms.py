@@ -7,6 +7,8 @@ from kdrra_opt.core.validation import Floats
 _SPREAD = 3.0
 _CANDIDATES = 20
 _REVERSED_SHARE = 0.15
+_LOST_SHARE = 0.6
+_RIDGE = 0.1
 
 
 def perturbed(samples: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -37,17 +39,29 @@ def near_boundary(samples: Floats, X: Floats, count: int, rng: np.random.Generat
 def weakened(model: Floats, X: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Copies of a model in which features let the applicant down, so that advice rests on no single one.
 
-    Each copy takes one feature in turn, strongest first: a numeric one loses half its effect, and a
-    two-valued one reverses it, as does a random share of the other two-valued ones.
+    Each copy takes one feature in turn, strongest first. A numeric one loses much of its effect to the
+    features that predict it, as when it is measured less well. A two-valued one reverses its effect, as does
+    a random share of the other two-valued ones.
     """
     low, high = X.min(axis=0), X.max(axis=0)
     two_valued = ((low == X) | (high == X)).all(axis=0)
-    strength = np.abs(_split(model, X)[:, :-1]).max(axis=0) * (high - low)
-    hit = two_valued & (rng.random((count, X.shape[1])) < _REVERSED_SHARE)
-    hit[np.arange(count), np.resize(np.argsort(-strength, kind="stable"), count)] = True
-    return rescaled(
-        np.tile(model, (count, 1)), X, np.where(hit, np.where(two_valued, -1.0, 0.5), 1.0)[:, None]
-    )
+    weights = _split(model, X)[:, :-1]
+    strongest = np.argsort(-np.abs(weights).max(axis=0) * (high - low), kind="stable")
+    hit = two_valued & (rng.random((count, 1, X.shape[1])) < _REVERSED_SHARE)
+    hit[np.arange(count), 0, np.resize(strongest, count)] = True
+    spread, correlation = correlations(X)
+    precision = np.linalg.inv(correlation + _RIDGE * np.eye(len(spread)))
+    # Row j is feature j less its ridge regression on the others.
+    residuals = precision * (spread / np.diag(precision))[:, None] / np.where(spread > 0, spread, np.inf)
+    change = -2 * (hit & two_valued) * weights - (_LOST_SHARE * (hit & ~two_valued) * weights) @ residuals
+    return model + _about_the_mean(change, X)
+
+
+def correlations(X: Floats) -> tuple[Floats, Floats]:
+    """The columns' standard deviations and their correlation matrix. A constant column has zeros in both."""
+    spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0.0)
+    standard = (X - X.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    return spread, standard.T @ standard / len(X)
 
 
 def stretched(models: Floats, around: Floats, factor: float) -> Floats:
@@ -56,13 +70,9 @@ def stretched(models: Floats, around: Floats, factor: float) -> Floats:
     return models if factor == 1 else mean + factor * (models - mean)
 
 
-def rescaled(models: Floats, X: Floats, factors: Floats | float) -> Floats:
-    """The models with their weights multiplied by ``factors``, and the same mean score on the rows."""
-    parts = _split(models, X).copy()
-    change = parts[..., :-1] * (factors - 1)
-    parts[..., :-1] += change
-    parts[..., -1] -= change @ X.mean(axis=0)
-    return parts.reshape(models.shape)
+def flattened(models: Floats, X: Floats, factor: float) -> Floats:
+    """The models with their weights multiplied by ``factor``, and the same mean score on the rows."""
+    return models + _about_the_mean((factor - 1) * _split(models, X)[..., :-1], X)
 
 
 def lift_needed(models: Floats, nominal: Floats, X: Floats, room: float) -> Floats:
@@ -94,6 +104,12 @@ def _best_score(models: Floats, X: Floats) -> float:
     program.addRows(count, floors, np.full(count, np.inf), slopes.size, starts, columns, slopes.ravel())
     program.run()
     return -program.getObjectiveValue()
+
+
+def _about_the_mean(change: Floats, X: Floats) -> Floats:
+    """Flat models that add ``change`` to the weights and nothing to the mean score."""
+    parts = np.concatenate([change, -change @ X.mean(axis=0)[:, None]], axis=-1)
+    return parts.reshape(len(parts), parts.shape[1] * parts.shape[2])
 
 
 def _split(models: Floats, X: Floats) -> Floats:

@@ -9,7 +9,7 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import MAX_ATOMS, Bools, Floats, as_matrix, as_vector
 from kdrra_opt.kernels.ball import MMDBall, Shift, build_balls
 from kdrra_opt.kernels.kernel import Kernel
-from kdrra_opt.shifts.atoms import lift_needed, stretched
+from kdrra_opt.shifts.atoms import correlations, lift_needed, stretched
 from kdrra_opt.shifts.bayes import posterior_predictive
 from kdrra_opt.shifts.radius import calibrated_radius, concentration_radius
 from kdrra_opt.shifts.recipes import Recipes
@@ -17,7 +17,7 @@ from kdrra_opt.shifts.refits import Refit
 from kdrra_opt.shifts.settings import ShiftSettings
 
 # The score that the best point within the rows' range keeps on every atom of a recipe.
-_ROOM = {"stress": 1.5, "weaken": 1.5, "evidence": 1.25}
+_ROOM = {"stress": 1.7, "weaken": 1.7, "evidence": 1.25}
 _ENOUGH_RECENT = 20  # fewer rows, or rows of one outcome, are too little to replace the stress
 
 
@@ -72,10 +72,9 @@ def sampled_balls(
 
 def score_transform(X: Floats, rivals: int = 1) -> Floats:
     """T such that ``|T (a - b)|`` is the root mean square gap between two models' scores on the rows."""
-    mean, spread = X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 0.0)
-    standard = (X - mean) / np.where(spread > 0, spread, np.inf)
+    mean, (spread, correlation) = X.mean(axis=0), correlations(X)
     # The symmetric root is unique, so the Laplacian kernel is free of units too.
-    values, vectors = np.linalg.eigh(standard.T @ standard / len(X))
+    values, vectors = np.linalg.eigh(correlation)
     root = (vectors * np.sqrt(np.where(values > 1e-12, values, 0.0))) @ vectors.T
     return np.kron(np.eye(rivals), np.block([[root * spread, np.zeros((len(root), 1))], [mean, 1.0]]))
 

@@ -11,6 +11,7 @@ _LEAST_PER_CLASS = 2
 _LEAST_ROWS = 30
 _LEAN_SHARE = 0.55  # what is left of the desired class's share
 _LEAN_INFORMATION = 0.2
+_MOST_INFORMATION = 450  # a large table today is no promise of a large one tomorrow
 
 
 def subsamples(y: Ints, count: int, fraction: float, rng: np.random.Generator) -> list[Ints]:
@@ -46,13 +47,13 @@ def tilted(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Int
 
 
 def lean(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
-    """Lean times: the desired class is rarer, and the rows hold a fifth of today's information.
+    """Lean times: the desired class is rarer, and the rows hold at most a fifth of today's information.
 
     Information is measured as rows times the variance of the label, so a rare class keeps enough members.
     """
     now = (y == 1).mean()
     share = _LEAN_SHARE * now
-    size = len(y) * _LEAN_INFORMATION * now * (1 - now) / (share * (1 - share))
+    size = min(len(y) * _LEAN_INFORMATION * now * (1 - now), _MOST_INFORMATION) / (share * (1 - share))
     return _stratified(y, np.ones(len(y)), share, max(round(size), _LEAST_ROWS), count, rng)
 
 
@@ -64,12 +65,12 @@ def blended(
     Within each class the other rows are drawn too, as if they were ``prior`` more rows of evidence.
     """
     seen = np.count_nonzero(evidence)
-    share = (np.count_nonzero(y[evidence] == 1) + (y == 1).mean()) / (seen + 1)
+    share = (np.count_nonzero(y[evidence] == 1) + 2 * (y == 1).mean()) / (seen + 2)
     weights = evidence.astype(float)
     for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
         others = side & ~evidence
         weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
-    size = scale * max(seen, (len(y) - seen) // 20, _LEAST_ROWS // 2)
+    size = scale * max(seen, min((len(y) - seen) // 20, 100), _LEAST_ROWS // 2)
     return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
 
 

@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 10_000_000
 # Samples follow the evidence closely. Atoms are small retrainings, steadied by the other rows.
 _SAMPLE_BLEND = 5, 8  # prior and scale
 _ATOM_BLEND = 80, 2
-_ATOM_SPREAD = 0.7  # the hinge's own margin covers the rest of their noise
+_ATOM_SPREAD = 0.75  # the hinge's own margin covers the rest of their noise
 _ATOM_WEIGHTS = 0.8
 
 
@@ -95,7 +95,7 @@ class Recipes:
             lambda many: draws.blended(self.y, evidence, *_ATOM_BLEND, many, self.rng), count
         )
         models = atoms.stretched(models, models, _ATOM_SPREAD)
-        return atoms.rescaled(models, self.X[evidence], _ATOM_WEIGHTS) if self.linear else models
+        return atoms.flattened(models, self.X[evidence], _ATOM_WEIGHTS) if self.linear else models
 
     def _source_refits(self, draw: Callable[[int], list[Ints]], count: int) -> Floats:
         return self._refits(lambda many: [self.source[rows] for rows in draw(many)], count)
