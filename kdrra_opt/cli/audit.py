@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from kdrra_opt.cli import options, table
-from kdrra_opt.core.validation import as_count
 
 _ROWS_SHOWN = 40
 
@@ -23,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    table.check_outputs(arguments, out=(".csv",), report=(".html",))
+    from kdrra_opt.core.validation import as_count
+
+    options.check_outputs(arguments, out=(".csv",), report=(".html",))
     limit = None if arguments.limit is None else as_count(arguments.limit, "limit")
 
     from kdrra_opt.reports.audit import actions_report, population_report

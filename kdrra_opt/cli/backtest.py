@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    table.check_outputs(arguments, out=(".csv",), report=(".html",))
+    options.check_outputs(arguments, out=(".csv",), report=(".html",))
     split = options.given(arguments, "periods", "groups")
     if not split:
         raise InputError("say how to split the rows: give --periods COLUMN or --groups COLUMN")

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kdrra_opt.core.errors import InputError
+from kdrra_opt.core.files import check_writable
 
 if TYPE_CHECKING:
     from kdrra_opt.core.settings import Settings
     from kdrra_opt.instances.instance import Instance
 
 OWN_METHODS = ("kdrra", "bkdrra", "wasserstein")
+_INPUTS = ("instance", "data", "rules", "applicants", "model", "recent", "actions")
 _SHIFT_OPTIONS = ("center", "atoms", "radius", "kernel", "gamma", "geometry", "strength", "seed")
 
 
@@ -85,6 +88,18 @@ def add_solver_arguments(parser: ArgumentParser) -> None:
 def given(arguments: Namespace, *names: str) -> dict[str, Any]:
     """The named options that were set, so that each default is stated in one place."""
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def check_outputs(arguments: Namespace, **suffixes: tuple[str, ...]) -> None:
+    """Refuse, before any work, an output that has the wrong type or would replace another option's file."""
+    taken = {Path(path).resolve(): name for name, path in given(arguments, *_INPUTS).items()}
+    for name, path in given(arguments, *suffixes).items():
+        option = name.replace("_", "-")
+        if (other := taken.setdefault(Path(path).resolve(), option)) != option:
+            raise InputError(f"--{option} would overwrite {path}, the file of --{other}")
+        if Path(path).suffix.lower() not in suffixes[name]:
+            raise InputError(f"--{option}: {path} must end in {' or '.join(suffixes[name])}")
+        check_writable(path)
 
 
 def settings_from(arguments: Namespace) -> Settings:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from kdrra_opt.cli import table
+from kdrra_opt.cli import options, table
 from kdrra_opt.core.errors import InputError
 
 
@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    table.check_outputs(arguments, out=(".toml",))
+    options.check_outputs(arguments, out=(".toml",))
     if arguments.out is not None and Path(arguments.out).exists():
         raise InputError(f"{arguments.out} exists and may hold your edits: choose another name, or remove it")
 

@@ -19,7 +19,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    _refuse_overwriting_input(arguments)
     settings = options.settings_from(arguments)
     if arguments.data is not None:
         if extra := options.given(arguments, "instance", "dataset", "save_instance"):
@@ -33,14 +32,16 @@ def run(arguments: Namespace) -> None:
             raise InputError(f"--{name.replace('_', '-')} needs --data")
     if arguments.method == "wasserstein":
         raise InputError("--method wasserstein retrains on a table, so it needs --data")
+    if settings.parameters and not settings.baseline:
+        raise InputError(f"--method {arguments.method} has no parameter {next(iter(settings.parameters))!r}")
+
+    options.check_outputs(arguments, out=(".json", ".csv"), save_instance=(".json",))
 
     from kdrra_opt.cli.summary import describe
-    from kdrra_opt.core.result_files import check_results_path, write_results
+    from kdrra_opt.core.result_files import write_results
     from kdrra_opt.instances.files import write_instance
     from kdrra_opt.methods.batch import iterate_recourse
 
-    if arguments.out is not None:
-        check_results_path(arguments.out)
     instance = options.instance_from(arguments)
     results = []
     try:
@@ -58,14 +59,3 @@ def run(arguments: Namespace) -> None:
         write_instance(instance, arguments.save_instance)
     source = arguments.instance or arguments.dataset or "Loan example (generated data, no real people)"
     print(describe(source, instance, settings, results, arguments.out))
-
-
-def _refuse_overwriting_input(arguments: Namespace) -> None:
-    files = options.given(
-        arguments, "instance", "data", "rules", "applicants", "model", "out", "save_instance"
-    )
-    seen: dict[Path, str] = {}
-    for name, path in files.items():
-        other = seen.setdefault(Path(path).resolve(), name)
-        if other != name and name in ("out", "save_instance"):
-            raise InputError(f"--{name.replace('_', '-')} would overwrite {path}, the file of --{other}")

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from kdrra_opt.cli import options
 from kdrra_opt.core.errors import InputError, unknown_name
-from kdrra_opt.core.files import check_writable
-from kdrra_opt.core.validation import as_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from kdrra_opt.advisor.files import TableFiles
     from kdrra_opt.core.settings import Settings
 
-_INPUTS = ("data", "rules", "applicants", "model", "recent", "actions")
 _MOST_EXPLAINED = 20
 
 
@@ -129,24 +126,15 @@ def prepare(
     return problem, advisor, people
 
 
-def check_outputs(arguments: Namespace, **suffixes: tuple[str, ...]) -> None:
-    """Refuse, before any work, an output that has the wrong type or would replace an input."""
-    taken = {Path(path).resolve(): name for name, path in options.given(arguments, *_INPUTS).items()}
-    for name, path in options.given(arguments, *suffixes).items():
-        if other := taken.get(Path(path).resolve()):
-            raise InputError(f"--{name} would overwrite {path}, the file of --{other}")
-        if Path(path).suffix.lower() not in suffixes[name]:
-            raise InputError(f"--{name}: {path} must end in {' or '.join(suffixes[name])}")
-        check_writable(path)
-
-
 def show(text: object) -> None:
     """Print without the control characters that a table's own text could send to the terminal."""
     print("".join(sign if sign.isprintable() or sign == "\n" else " " for sign in str(text)))
 
 
 def solve_table(arguments: Namespace, settings: Settings) -> None:
-    check_outputs(arguments, out=(".csv", ".json"), tradeoff=(".html",))
+    from kdrra_opt.core.validation import as_count
+
+    options.check_outputs(arguments, out=(".csv", ".json"), tradeoff=(".html",))
     limit = None if arguments.limit is None else as_count(arguments.limit, "limit")
     _, advisor, people = prepare(arguments, settings)
     if arguments.applicants is None:

@@ -10,10 +10,18 @@ from numba import njit
 from kdrra_opt.core.validation import Floats
 
 # Reordered sums vectorise; infinities keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# No compiled function allocates, so reference counting is off, which also shortens compilation.
+_OPTIONS = {
+    "_nrt": False,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 compiled = njit(cache=True, **_OPTIONS)
 # Only other compiled code calls these, so they need no Python wrapper and no cache entry of their own.
 internal = njit(no_cpython_wrapper=True, **_OPTIONS)
+# An integer literal, or a variable that starts as one, has its own type and compiles a callee a second time.
+ZERO, NONE = np.int64(0), np.int64(-1)
 
 
 @internal

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdrra_opt.core.compiled import add_scaled, compiled, dot, internal
+from kdrra_opt.core.compiled import NONE, ZERO, add_scaled, compiled, dot, internal
 from kdrra_opt.core.validation import Floats, Ints
 from kdrra_opt.kernels.ball import MMDBall
 from kdrra_opt.kernels.cholesky import delete_column, solve_backward, solve_forward, subtract_four
@@ -82,7 +82,7 @@ def resume_best(supports: Supports, k: int, loss: Floats) -> None:
     """Switch ball k to the saved state with the greatest mean loss, if that beats the live one."""
     best, most = k, -np.inf
     for slot in range(k, len(supports.vectors), len(supports.gram)):
-        mean = dot(supports.vectors[slot, WEIGHTS], loss, np.int64(0), len(loss))
+        mean = dot(supports.vectors[slot, WEIGHTS], loss, ZERO, len(loss))
         if mean > most:
             best, most = slot, mean
     if best != k:
@@ -101,14 +101,13 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
     radius, ridge, center_norm = supports.shape[k, 2], supports.shape[k, 3], supports.shape[k, 4]
     ones, center, solved = vectors[_ONES], vectors[_CENTER], vectors[_LOSS]
     target, gain, weights = vectors[_TARGET], vectors[_GAIN], vectors[WEIGHTS]
-    zero = np.int64(0)  # a literal would compile each helper a second time
     if radius == 0:
         for i in range(atoms):
             weights[i] = (i < samples) / samples
-        return dot(weights, loss, zero, atoms), 0.0
+        return dot(weights, loss, ZERO, atoms), 0.0
 
-    if dot(weights, loss, zero, atoms) > enough:
-        return dot(weights, loss, zero, atoms), 0.0
+    if dot(weights, loss, ZERO, atoms) > enough:
+        return dot(weights, loss, ZERO, atoms), 0.0
 
     size, top = members[-1], 0
     for i in range(atoms):
@@ -121,22 +120,22 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
     for _ in range(50 * atoms + 100):
         # The maximiser on this support.
         offset, level, flat_at = 0.0, 0.0, 0.0
-        ones_norm = dot(ones, ones, zero, size)
+        ones_norm = dot(ones, ones, ZERO, size)
         if supports.unit_mass:
-            offset = (1 - dot(ones, center, zero, size)) / ones_norm
-            level, flat_at = dot(ones, solved, zero, size) / ones_norm, loss[members[0]]
+            offset = (1 - dot(ones, center, ZERO, size)) / ones_norm
+            level, flat_at = dot(ones, solved, ZERO, size) / ones_norm, loss[members[0]]
         spread = 0.0
         for i in range(size):
             target[i] = solved[i] - level * ones[i]
             spread = max(spread, abs(loss[members[i]] - flat_at))
-        room = radius**2 - (center_norm - dot(center, center, zero, size) + offset**2 * ones_norm)
+        room = radius**2 - (center_norm - dot(center, center, ZERO, size) + offset**2 * ones_norm)
         flat = spread <= 1e-13 * loss[top]
-        t = 0.0 if flat or room <= 0 else np.sqrt(room / dot(target, target, zero, size))
+        t = 0.0 if flat or room <= 0 else np.sqrt(room / dot(target, target, ZERO, size))
         for i in range(size):
             target[i] = center[i] + offset * ones[i] + t * target[i]
         solve_backward(factor, target, size)
 
-        step, blocking = 1.0, -1
+        step, blocking = 1.0, NONE
         for i in range(size):
             weight = weights[members[i]]
             if target[i] < 0 and weight < step * (weight - target[i]):
@@ -153,7 +152,7 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
             if dropped == added and step == 0:
                 break  # its gain was rounding noise
             continue
-        if dot(weights, loss, zero, atoms) > enough:
+        if dot(weights, loss, ZERO, atoms) > enough:
             break
 
         if flat and room > 0:
@@ -163,9 +162,9 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
                 gain[i] = t * (loss[i] - level) + offset + embedded[i]
             for i in range(0, size - 3, 4):
                 rows = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]], gram[members[i + 3]]
-                subtract_four(gain, target[i:], rows, zero, atoms)
+                subtract_four(gain, target[i:], rows, ZERO, atoms)
             for i in range(size - size % 4, size):
-                add_scaled(gain, -target[i], gram[members[i]], zero, atoms)
+                add_scaled(gain, -target[i], gram[members[i]], ZERO, atoms)
             for i in range(size):
                 gain[members[i]] = 0.0
             added, best = -1, 1e-10 * t * loss[top] + 1e-15
@@ -179,13 +178,13 @@ def maximise(supports: Supports, k: int, loss: Floats, enough: float) -> tuple[f
         for i in range(size):
             target[i] = gram[added, members[i]]
         solve_forward(factor, target, size)
-        root = np.sqrt(max(gram[added, added] - dot(target, target, zero, size), ridge))
+        root = np.sqrt(max(gram[added, added] - dot(target, target, ZERO, size), ridge))
         for i in range(size):
             factor[i, size] = target[i]
         factor[size, size], members[size] = root, added
-        ones[size] = (1 - dot(target, ones, zero, size)) / root
-        center[size] = (embedded[added] - dot(target, center, zero, size)) / root
-        solved[size] = (loss[added] - dot(target, solved, zero, size)) / root
+        ones[size] = (1 - dot(target, ones, ZERO, size)) / root
+        center[size] = (embedded[added] - dot(target, center, ZERO, size)) / root
+        solved[size] = (loss[added] - dot(target, solved, ZERO, size)) / root
         size += 1
     members[-1] = size
-    return dot(weights, loss, zero, atoms), t
+    return dot(weights, loss, ZERO, atoms), t

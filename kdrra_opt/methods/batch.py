@@ -42,7 +42,9 @@ def iterate_recourse(
         return results
     from tqdm import tqdm
 
-    return iter(tqdm(results, total=count, unit=" applicants", delay=_QUIET_SECONDS, leave=False))
+    return iter(
+        tqdm(results, total=count, unit=" applicants", delay=_QUIET_SECONDS, leave=False, disable=None)
+    )
 
 
 def choose_search(instance: Instance, settings: Settings, checker: Checker) -> Search:
@@ -58,6 +60,9 @@ def choose_search(instance: Instance, settings: Settings, checker: Checker) -> S
         settings.dual != "compact" or settings.indicators or settings.options.native
     )
     if settings.algorithm == "cuts" and not has_cuts:
+        from kdrra_opt.formulations import FORMULATIONS
+
+        FORMULATIONS[name]  # a misspelt name is the likelier cause
         raise UnsupportedModelError(
             f"algorithm 'cuts' cannot run formulation {name!r} on solver {solver!r}. It takes "
             f"{', '.join(CUT_FORMULATIONS)} on --solver auto, and all but the last on highs. "

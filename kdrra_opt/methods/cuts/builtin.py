@@ -104,11 +104,8 @@ class BuiltinCuts:
 
     def _grow(self) -> None:
         search = self._tree
-        names = (
-            ["rows"]
-            if len(search.rows) - search.counts[tree.ROWS] <= len(search.states) - search.counts[tree.DEPTH]
-            else ["states", "branches"]
-        )
+        depth, rows, _ = search.counts
+        names = ["rows"] if len(search.rows) - rows <= len(search.states) - depth else ["states", "branches"]
         self._tree = search._replace(**{name: np.concatenate([getattr(search, name)] * 2) for name in names})
 
 

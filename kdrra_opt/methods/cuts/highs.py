@@ -12,7 +12,7 @@ from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.kernels.worst_case import WEIGHTS, maximise
 from kdrra_opt.methods.cuts.highs_master import HighsMaster
-from kdrra_opt.methods.cuts.risk import affordable, new_risk, separate
+from kdrra_opt.methods.cuts.risk import new_risk, separate
 
 _POOL_SIZE = 2000  # the oldest cuts make way, so an applicant's time does not grow with the batch
 _CUTS_A_ROUND = 8
@@ -109,7 +109,7 @@ class HighsCuts:
         first = self._instance.dimension + k * risk.atoms.shape[1]
         binaries = slice(first, first + risk.atoms.shape[1])
         maximise(risk.supports, k, point[binaries].clip(min=0), math.inf)
-        cut[binaries], cut[-1] = -risk.supports.vectors[k, WEIGHTS], -affordable(risk, k)
+        cut[binaries], cut[-1] = -risk.supports.vectors[k, WEIGHTS], -risk.affordable[k]
         return cut
 
     def _score_rows(self, region: Region) -> Floats:
@@ -146,5 +146,5 @@ class HighsCuts:
         return granted.ravel()
 
     def _affords(self, k: int, rejects: Floats) -> bool:
-        allowed = affordable(self._risk, k)
+        allowed = self._risk.affordable[k]
         return maximise(self._risk.supports, k, rejects, allowed)[0] <= allowed

@@ -48,7 +48,7 @@ class HighsMaster:
         else:
             order = 1 + _TIE_BREAK * np.tile(np.arange(size), 2) / size
             highs.changeColsCost(2 * size, np.arange(2 * size, dtype=np.int32), self._weights * order)
-        self._integers = np.r_[self._add_steps(), self._extra if binary else self._extra[:0]]
+        self._integers = np.r_[self._add_steps(), self._extra[binary & (extra_upper > 0)]]
         self.add_rows(region.rows, region.row_lower, region.row_upper)
         self.whole = not len(self._integers)
         self.bound = 0.0

@@ -8,7 +8,7 @@ Recourse moves few variables against few rows, so each step factors a matrix of 
 
 import numpy as np
 
-from kdrra_opt.core.compiled import add_scaled, dot, internal
+from kdrra_opt.core.compiled import ZERO, add_scaled, dot, internal
 from kdrra_opt.core.validation import Floats
 
 # Rows of ``costs``: a move u from the origin costs slope * |u| + curve * u^2 / 2.
@@ -38,7 +38,7 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, 
     It stops ``slack`` short, so that rounding cannot rule out a row that only a corner meets.
     ``work`` is scratch space of shape (2n + 8, n + 1). On MET the row is the last of the active ones.
     """
-    zero, n = np.int64(0), costs.shape[1]
+    n = costs.shape[1]
     value, side, price, active, multiplier = (
         state[VALUE],
         state[SIDE],
@@ -63,15 +63,15 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, 
             vector, row = basis[i], rows[int(active[i])]
             for f in range(width):
                 vector[f] = row[int(free[f])] * scale[f]
-            length = remainder = np.sqrt(dot(vector, vector, zero, width))
+            length = remainder = np.sqrt(dot(vector, vector, ZERO, width))
             for earlier in range(i):
                 triangle[i, earlier] = 0.0
             for _again in range(2):  # twice, as nearby cuts are almost parallel
                 for earlier in range(i):
-                    overlap = dot(vector, basis[earlier], zero, width)
+                    overlap = dot(vector, basis[earlier], ZERO, width)
                     triangle[i, earlier] += overlap
-                    add_scaled(vector, -overlap, basis[earlier], zero, width)
-            triangle[i, i] = remainder = np.sqrt(dot(vector, vector, zero, width))
+                    add_scaled(vector, -overlap, basis[earlier], ZERO, width)
+            triangle[i, i] = remainder = np.sqrt(dot(vector, vector, ZERO, width))
             if i < count:
                 for f in range(width):
                     vector[f] /= remainder
@@ -80,7 +80,7 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, 
             release[i] = triangle[count, i]
         for i in range(count - 1, -1, -1):
             release[i] /= triangle[i, i]
-            add_scaled(release, -release[i], triangle[i], zero, i)
+            add_scaled(release, -release[i], triangle[i], ZERO, i)
             if abs(release[i]) * triangle[i, i] <= 1e-14 * length:
                 release[i] = 0.0
         for j in range(n):
@@ -94,7 +94,7 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, 
         # The first event: the row holds, a multiplier reaches 0, or a variable is pinned or freed.
         step, leaving, turning, stop = np.inf, -1, -1, 0.0
         if moves:
-            step = max(rows[new, n] - slack - dot(rows[new], value, zero, n), 0.0) / remainder**2
+            step = max(rows[new, n] - slack - dot(rows[new], value, ZERO, n), 0.0) / remainder**2
         for i in range(count):
             if release[i] > 0 and multiplier[i] < step * release[i]:
                 step, leaving = multiplier[i] / release[i], i
@@ -128,7 +128,7 @@ def enforce(costs: Floats, state: Floats, rows: Floats, new: int, slack: float, 
         grown += step
         for i in range(count):
             multiplier[i] = max(multiplier[i] - step * release[i], 0.0)
-        add_scaled(price, step, drift, zero, n)
+        add_scaled(price, step, drift, ZERO, n)
         for f in range(width if moves else 0):
             j = int(free[f])
             value[j] = min(max(value[j] + step * direction[f] * scale[f], state[LOWER, j]), state[UPPER, j])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdrra_opt.core.compiled import add_scaled, compiled, dot
+from kdrra_opt.core.compiled import ZERO, add_scaled, compiled, dot, internal
 from kdrra_opt.core.settings import MARGIN, Settings
 from kdrra_opt.core.surrogate import Surrogate
 from kdrra_opt.core.validation import Floats
@@ -30,6 +30,7 @@ class Risk(NamedTuple):
     scaled: bool  # cvar: the last variables are one scale tau for each shift
     exact: bool
     delta: float
+    affordable: Floats  # for each shift, the mass of rejecting atoms that the exact model lets through
     at_point: Floats  # shift, row, atom
 
 
@@ -44,11 +45,15 @@ def new_risk(instance: Instance, settings: Settings, saved: int = 1) -> Risk:
     pieces = np.array([(MARGIN, 1.0)] if name == "cvar" else surrogate.pieces, dtype=float)
     columns = np.ascontiguousarray(atoms.transpose(0, 2, 3, 1))
     at_point = np.zeros((shifts, RIVAL + 1, size))
+    # At radius 0 a sum of weights may equal delta; elsewhere leave room for the check's own rounding.
+    affordable = instance.delta * np.array(
+        [1 - 1e-7 if ball.radius else 1 + 1e-13 for ball in instance.balls]
+    )
     kind = surrogate.squared, name == "cvar", name == "miqcp"
-    return Risk(supports, atoms, columns, pieces, *kind, instance.delta, at_point)
+    return Risk(supports, atoms, columns, pieces, *kind, instance.delta, affordable, at_point)
 
 
-@compiled
+@internal
 def score_atoms(risk: Risk, k: int, values: Floats) -> None:
     """Fill shift k's SCORE and RIVAL rows: each atom's least score at ``values``, and against whom."""
     columns, scores, rival, trial = (
@@ -63,7 +68,7 @@ def score_atoms(risk: Risk, k: int, values: Floats) -> None:
             trial[i] = columns[r, dimension, i]
         for j in range(dimension):
             if values[j] != 0:
-                add_scaled(trial, values[j], columns[r, j], np.int64(0), atoms)
+                add_scaled(trial, values[j], columns[r, j], ZERO, atoms)
         for i in range(atoms):
             if r == 0 or trial[i] < scores[i]:
                 scores[i], rival[i] = trial[i], r
@@ -72,7 +77,7 @@ def score_atoms(risk: Risk, k: int, values: Floats) -> None:
 @compiled
 def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
     """Fill ``cut[:-1] @ v >= cut[-1]`` for shift k, and return by how much ``values`` breaks it."""
-    zero, variables, dimension = np.int64(0), len(values), risk.atoms.shape[3] - 1
+    variables, dimension = len(values), risk.atoms.shape[3] - 1
     scores, loss, slope = risk.at_point[k, SCORE], risk.at_point[k, LOSS], risk.at_point[k, SLOPE]
     tau_column = variables - len(risk.atoms) + k
     tau = values[tau_column] if risk.scaled else 0.0
@@ -96,16 +101,9 @@ def separate(risk: Risk, k: int, values: Floats, cut: Floats) -> float:
     for i in range(len(scores)):
         if weights[i] * slope[i] > 0:
             add_scaled(
-                cut, weights[i] * slope[i], risk.atoms[k, i, int(risk.at_point[k, RIVAL, i])], zero, dimension
+                cut, weights[i] * slope[i], risk.atoms[k, i, int(risk.at_point[k, RIVAL, i])], ZERO, dimension
             )
     if risk.scaled:
-        cut[tau_column] = risk.delta - dot(weights, slope, zero, len(scores))
-    cut[variables] = excess + dot(cut, values, zero, variables)
+        cut[tau_column] = risk.delta - dot(weights, slope, ZERO, len(scores))
+    cut[variables] = excess + dot(cut, values, ZERO, variables)
     return excess
-
-
-@compiled
-def affordable(risk: Risk, k: int) -> float:
-    """The largest mass of rejecting atoms that the exact model lets through in shift k."""
-    # At radius 0 a sum of weights may equal delta; elsewhere leave room for the check's own rounding.
-    return risk.delta * (1 + 1e-13 if risk.supports.shape[k, 2] == 0 else 1 - 1e-7)

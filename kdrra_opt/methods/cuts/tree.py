@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdrra_opt.core.compiled import compiled, dot, internal
+from kdrra_opt.core.compiled import NONE, ZERO, compiled, dot, internal
 from kdrra_opt.core.settings import MARGIN
 from kdrra_opt.core.validation import Floats, Ints
 from kdrra_opt.kernels.worst_case import maximise
 from kdrra_opt.methods.cuts.master import IMPOSSIBLE, LOWER, MET, UPPER, VALUE, enforce, make_bound, objective
-from kdrra_opt.methods.cuts.risk import SCORE, Risk, affordable, score_atoms, separate
+from kdrra_opt.methods.cuts.risk import SCORE, Risk, score_atoms, separate
 
 FINISHED, PAUSED, FULL, FAILED = range(4)
 DEPTH, ROWS, NODES = range(3)  # entries of Tree.counts
@@ -55,7 +55,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
         state = tree.states[counts[DEPTH]]
         values, level = state[VALUE, :n], objective(costs, state)
         tree.branches[counts[DEPTH], OBJECTIVE] = level  # so the first entry always bounds the whole tree
-        broken, j, sign, bound = -1, -1, 0.0, 0.0
+        broken, j, sign, bound = NONE, NONE, 0.0, 0.0
         if level < best[n] * (1 - tree.gap):
             broken = _most_broken(rows, counts[ROWS], values)
             if broken < 0:
@@ -66,7 +66,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
                     broken = _add_cuts(tree, risk, values, _ROUGH_CUT if fractional >= 0 else 1.0)
                 if broken < 0 and fractional >= 0:
                     j = fractional
-                    _postpone(tree, np.int64(-1), j, -sign, bound - sign * tree.lattice[0, j], level)
+                    _postpone(tree, NONE, j, -sign, bound - sign * tree.lattice[0, j], level)
                 elif broken < 0:
                     for i in range(n):
                         best[i] = values[i]
@@ -86,7 +86,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
                 _add_atom(tree, risk, k, index, 1.0)
                 outcome = MET
             elif branch[OBJECTIVE] < best[n] * (1 - tree.gap):
-                outcome = _impose(tree, np.int64(-1), index, branch[SIGN], branch[BOUND])
+                outcome = _impose(tree, NONE, index, branch[SIGN], branch[BOUND])
         if outcome != MET:
             return FAILED
     return PAUSED
@@ -116,7 +116,7 @@ def _impose(tree: Tree, broken: int, j: int, sign: float, bound: float) -> int:
 def _most_broken(rows: Floats, count: int, values: Floats) -> int:
     found, most = -1, _BROKEN
     for i in range(count):
-        short = rows[i, -1] - dot(rows[i], values, np.int64(0), len(values))
+        short = rows[i, -1] - dot(rows[i], values, ZERO, len(values))
         if short > most and short > _BROKEN + 4 * _rounding(rows[i], values):
             found, most = i, short
     return found
@@ -166,7 +166,7 @@ def _decide_atoms(tree: Tree, risk: Risk, values: Floats, level: float) -> int:
     for k in range(len(risk.atoms)):
         score_atoms(risk, k, values)
     while True:
-        k, atom, least = -1, -1, MARGIN - 10 * _BROKEN
+        k, atom, least = NONE, NONE, MARGIN - 10 * _BROKEN
         for shift in range(len(risk.atoms)):
             scores = risk.at_point[shift, SCORE]
             for i in range(int(risk.supports.shape[shift, 0])):
@@ -175,7 +175,7 @@ def _decide_atoms(tree: Tree, risk: Risk, values: Floats, level: float) -> int:
         if k < 0:
             return -1
         tree.rejects[k, atom] = 1.0
-        allowed = affordable(risk, k)
+        allowed = risk.affordable[k]
         if maximise(risk.supports, k, tree.rejects[k], allowed)[0] > allowed:
             tree.rejects[k, atom] = 0.0
             _add_atom(tree, risk, k, atom, 1.0)

@@ -171,7 +171,11 @@ def test_costs_do_not_depend_on_units_or_loose_bounds(formulation, cost):
 
 
 def test_a_time_limit_returns_a_checked_answer_and_a_true_bound():
-    instance = random_instance(1, features=20, atoms=200, points=1, delta=0.4)
+    nominal = np.r_[np.ones(8), -1.0]
+    shift = Shift(nominal + np.random.default_rng(0).normal(size=(100, 9)), radius=0.02)
+    instance = Instance.from_shifts(
+        nominal, [shift], Box(np.full(8, -9), np.full(8, 9), "l2"), [np.zeros(8)], 0.3
+    )
     (best,) = find_recourse(instance, Settings("miqcp"))
     (early,) = find_recourse(instance, Settings("miqcp", options=SolverOptions(time_limit=1e-9)))
     assert (best.status, early.status) == (Status.OPTIMAL, Status.FEASIBLE)
