@@ -1,7 +1,7 @@
 """Ratios against general solvers, and growth curves, as Markdown. Run it on a quiet machine.
 
-Needs the ``benchmark`` extra and the data sets. Everything runs on one thread. Unless a table says otherwise,
-this package is timed as a whole command: start-up, reading, solving, checking and writing.
+Needs Linux, the ``benchmark`` extra and the data sets. Everything runs on one thread.
+This package is timed as a whole command: start-up, reading, solving, checking and writing.
 """
 
 import argparse
@@ -33,7 +33,8 @@ APPLICANTS, PEER_APPLICANTS, SCIP_SECONDS = 4000, 10, 60
 # A forked child starts with its parent's peak memory, so the command reports its own.
 COMMAND = """
 import atexit, sys
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: print(peak(), file=sys.stderr))
 from kdrra_opt.cli.main import run_process
 run_process("solve")
 """
@@ -90,6 +91,12 @@ def fastest_peer(peer, points, solvers=("ECOS", "CLARABEL")):
     return min(runs, key=lambda run: run[0])
 
 
+def ratio(ours, theirs, digits=2):
+    """Two times in seconds, as milliseconds with their ratio."""
+    times = theirs / ours
+    return f"{1e3 * ours:.{digits}f} / {1e3 * theirs:.1f} = **{times:.{int(times < 20)}f}**"
+
+
 def proved(results):
     return sum(result["status"] in ("optimal", "accepted", "infeasible") for result in results)
 
@@ -111,9 +118,7 @@ def convex(options):
                 peer, _, costs = fastest_peer(
                     ConicRecourse(instance, formulation), instance.points[:PEER_APPLICANTS]
                 )
-                row[formulation] = (
-                    f"{1e3 * seconds / APPLICANTS:.2f} / {1e3 * peer:.0f} = **{peer * APPLICANTS / seconds:.0f}**"
-                )
+                row[formulation] = ratio(seconds / APPLICANTS, peer)
                 unproved += APPLICANTS - proved(results)
                 worst.append(disagreement(results, costs))
             yield {
@@ -141,7 +146,7 @@ def cold(options):
                 np.median([timed(theirs, instance, formulation, solver)[1] for _ in range(3)])
                 for solver in ("ECOS", "CLARABEL")
             )
-            row[formulation] = f"{1e3 * mine:.1f} / {1e3 * peer:.0f} = **{peer / mine:.1f}**"
+            row[formulation] = ratio(mine, peer, 1)
         yield {"data": name, **row}
 
 
@@ -182,8 +187,8 @@ def gurobi(options):
             yield {
                 "data": name,
                 "formulation": formulation,
-                "command s": f"{seconds:.2f} / {peer:.2f} = **{peer / seconds:.1f}**",
-                "median solve ms": f"{1e3 * mine:.2f} / {1e3 * solving:.1f} = **{solving / mine:.0f}**",
+                "command, ms each": ratio(seconds / 100, peer / 100, 1),
+                "median solve ms": ratio(mine, solving),
                 "cost error": disagreement(results, costs),
             }
 
@@ -211,7 +216,7 @@ def evaluation(options):
         yield {
             "data": name,
             "distinct values": len({result["worst_case"][0] for result in results}),
-            "ms each": f"{1e3 * seconds / APPLICANTS:.2f} / {1e3 * peer:.0f} = **{peer * APPLICANTS / seconds:.0f}**",
+            "ms each": ratio(seconds / APPLICANTS, peer),
             "error": f"{error:.0e}",
         }
 

@@ -28,6 +28,7 @@ _HOMES = {
     "find_recourse": "methods.batch",
     "write_results": "core.result_files",
     "Advice": "advisor.advice",
+    "backtest": "advisor.backtesting",
     "RobustRecourse": "advisor",
 }
 __all__ = sorted(_HOMES)

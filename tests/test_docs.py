@@ -14,7 +14,7 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def script(page):
-    """A page as one program: ``python`` blocks as they are, ``sh`` ones in bash, and ``# file:`` ones saved."""
+    """A page as one program: ``python`` blocks as they are, ``sh`` ones in bash, ``# file:`` ones saved."""
     steps = []
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if named := re.match(r"# file: (\S+)\n", code):

@@ -64,7 +64,9 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 def add_solver_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("solver")
     group.add_argument(
-        "--solver", default="auto", help="auto (default), highs, clarabel, scip, ipopt, gurobi, mosek"
+        "--solver",
+        default="auto",
+        help="auto (default), builtin, highs, clarabel, scip, ipopt, gurobi, mosek",
     )
     group.add_argument("--algorithm", default="auto", help="auto (default), direct or cuts")
     group.add_argument("--method", default="kdrra", help="kdrra (default), bkdrra, wasserstein or a baseline")

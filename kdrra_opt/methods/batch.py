@@ -54,21 +54,7 @@ def choose_search(instance: Instance, settings: Settings, checker: Checker) -> S
 
         return BASELINES[settings.baseline](instance, settings)
     name, solver = settings.formulation, settings.solver
-    has_cuts = name in CUT_FORMULATIONS and (solver == "auto" or (solver == "highs" and name != "worst-case"))
-    # Another dual, indicators and native options describe a model that only a direct solve builds.
-    wants_model = solver == "auto" and (
-        settings.dual != "compact" or settings.indicators or settings.options.native
-    )
-    if settings.algorithm == "cuts" and not has_cuts:
-        from kdrra_opt.formulations import FORMULATIONS
-
-        FORMULATIONS[name]  # a misspelt name is the likelier cause
-        raise UnsupportedModelError(
-            f"algorithm 'cuts' cannot run formulation {name!r} on solver {solver!r}. It takes "
-            f"{', '.join(CUT_FORMULATIONS)} on --solver auto, and all but the last on highs. "
-            "Try --algorithm direct."
-        )
-    if settings.algorithm == "direct" or not has_cuts or (wants_model and settings.algorithm == "auto"):
+    if not _runs_cuts(settings):
         from kdrra_opt.methods.direct import DirectSearch
 
         return DirectSearch(instance, settings)
@@ -85,6 +71,26 @@ def choose_search(instance: Instance, settings: Settings, checker: Checker) -> S
     return BuiltinCuts(instance, settings)
 
 
+def _runs_cuts(settings: Settings) -> bool:
+    name, solver, algorithm = settings.formulation, settings.solver, settings.algorithm
+    masters = ("auto", "builtin") if name == "worst-case" else ("auto", "builtin", "highs")
+    possible = name in CUT_FORMULATIONS and solver in masters and algorithm != "direct"
+    if algorithm != "cuts" and solver != "builtin":
+        # Another dual, indicators and native options describe a model that only a direct solve builds.
+        wants_model = settings.dual != "compact" or settings.indicators or settings.options.native
+        return possible and not (solver == "auto" and wants_model)
+    if possible:
+        return True
+    from kdrra_opt.formulations import FORMULATIONS
+
+    FORMULATIONS[name]  # a misspelt name is the likelier cause
+    raise UnsupportedModelError(
+        f"solver {solver!r} with algorithm {algorithm!r} cannot run formulation {name!r}. Cuts take "
+        f"{', '.join(CUT_FORMULATIONS)} on builtin, and all but the last on highs. "
+        "Try --algorithm direct, with --solver auto or a general solver."
+    )
+
+
 def _solve(instance: Instance, settings: Settings, indices: Iterable[int]) -> Iterator[Result]:
     checker = Checker(instance)
     search = choose_search(instance, settings, checker)
@@ -94,11 +100,8 @@ def _solve(instance: Instance, settings: Settings, indices: Iterable[int]) -> It
             result = checker.evaluated(instance.points[index], search(region))
         else:
             result = checker.result(region, search(region), search.robust)
-        result.solver, result.algorithm, result.seconds = (
-            search.solver,
-            search.algorithm,
-            perf_counter() - start,
-        )
+        result.solver, result.algorithm = search.solver, search.algorithm
+        result.seconds = perf_counter() - start
         yield result
 
 

@@ -91,6 +91,8 @@ def shift(**fields):
         (["--time-limit", "0"], {}, "time limit"),
         (["--formulation", "hinj"], {}, "Did you mean 'hinge'"),
         (["--formulation", "hinj", "--algorithm", "cuts"], {}, "Did you mean 'hinge'"),
+        (["--solver", "builtin", "--formulation", "dual-socp"], {}, "--algorithm direct"),
+        (["--solver", "clarabel", "--algorithm", "cuts"], {}, "--algorithm direct"),
         (["--solver", "cplex"], {}, "solver"),
         (["--solver", "clarabel", "--formulation", "miqcp"], {}, "scip"),
         (["--surrogate", "pieces:0.5,1"], {}, "dominate"),
