@@ -67,9 +67,8 @@ def speed(data, template, model, actions, refits):
         for test in (certificate.passes, SampledBox(current, wilks).largest_slack)
     )
     print(f"one point: {1000 * ours:.3f} ms; APΔS with its radius search {1000 * theirs:.2f} ms")
-    print(
-        f"  {theirs / ours:.0f} times faster; the build pays off after {math.ceil(build / (theirs - ours)):,} points"
-    )
+    break_even = math.ceil(build / (theirs - ours))
+    print(f"  {theirs / ours:.0f} times faster; the build pays off after {break_even:,} points")
 
 
 def main():

@@ -56,7 +56,7 @@ class WassersteinRoute:
         else:
             radius = as_number(task.radius, "radius", least=0)
         learner, labels = _learner(task, parameters), class_numbers(task.decision, task.source.labels)
-        copies = NoisyCopies(learner, points, labels, numeric, radius, drift, task.seed)
+        copies = NoisyCopies(learner, points, labels, numeric, radius, drift, seed=[task.seed, 1])
         self._generator = _generator(task, parameters.choice("generator", "scouts", "milp", "proto"), copies)
         wilks = Wilks(confidence, 1 - self.delta, ROUNDINGS * self._generator.rungs)
         self.certificate = DataShiftCertificate(copies, wilks, task.progress)

@@ -19,6 +19,7 @@ from kdrra_opt.methods.nonlinear.projection import Projection
 from kdrra_opt.methods.nonlinear.requirement import Requirement, encoded
 
 _ANCHORS = 6
+_RESCUE_ANCHORS, _RESCUE_WALKS = 100, 4  # for an applicant whose first walks got stuck
 _LEVELS = (0.0, 0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0)  # quantiles that a feature may jump to
 _MOST_MOVES = 150
 _CLIMBS = 15
@@ -56,27 +57,30 @@ class MoveSearch:
 
     def __call__(self, regions: Sequence[Region]) -> list[Floats | None]:
         """The cheapest action found in each region, with its helpers."""
-        walks = self._climb(self._starts(regions))
+        own = [
+            _Walk(applicant, region, values, True, self._nobody())
+            for applicant, region in enumerate(regions)
+            if (values := self._project(region, region.origin[: self._size], region.origin)) is not None
+        ]
+        walks = self._climb(own + self._starts(own, _ANCHORS, 1))
+        arrived = {walk.applicant for walk in walks}
+        stuck = [walk for walk in own if walk.applicant not in arrived]
+        walks += self._climb(self._starts(stuck, _RESCUE_ANCHORS, _RESCUE_WALKS))
         for turn in range(_SHRINKS):
             walks = _cheapest(walks) if turn == _RIVAL_SHRINKS else walks
             self._shrink([walk for walk in walks if walk.cost > 0], 0.5 ** (1 + 5 * turn / _SHRINKS))
         found = {walk.applicant: walk.values for walk in _cheapest(walks)}
         return [found.get(applicant) for applicant in range(len(regions))]
 
-    def _starts(self, regions: Sequence[Region]) -> list[_Walk]:
-        """For each applicant a walk from where they stand, and one from the best of the nearest anchors."""
-        walks, options = [], []
-        for applicant, region in enumerate(regions):
-            origin = region.origin[: self._size]
-            for wishes in ([origin], self._anchors.nearest(region, _ANCHORS)):
-                walk = _Walk(applicant, region, region.origin, len(wishes) == 1, self._nobody())
-                if allowed := self._allowed(walk, wishes):
-                    walks.append(walk)
-                    options.append(allowed)
-        everyone = [~self._nobody()] * len(walks)
-        for walk, allowed, scores in zip(walks, options, self._scores(options, everyone), strict=True):
-            walk.values = allowed[scores.min(axis=0).clip(max=1e-9).argmax()]
-        return walks
+    def _starts(self, walks: list[_Walk], anchors: int, count: int) -> list[_Walk]:
+        """For each walk, ``count`` new ones from the best-liked of its nearest anchors."""
+        options = [self._allowed(walk, self._anchors.nearest(walk.region, anchors)) for walk in walks]
+        judged = self._scores(options, [~self._nobody()] * len(walks))
+        return [
+            _Walk(walk.applicant, walk.region, allowed[place], False, self._nobody())
+            for walk, allowed, scores in zip(walks, options, judged, strict=True)
+            for place in np.argsort(-scores.min(axis=0).clip(max=1e-9), kind="stable")[:count].tolist()
+        ]
 
     def _climb(self, walks: list[_Walk]) -> list[_Walk]:
         """The walks that reach the requirement."""

@@ -84,7 +84,7 @@ class Proto:
                 move -= move.clip(-pace * self.sparsity, pace * self.sparsity)
                 x, previous = (origin + move).clip(lower, upper), x
                 ahead = (x + turn / (turn + 3) * (x - previous)).clip(lower, upper)
-            weak, strong = np.where(succeeded, weak, weight), np.where(succeeded, weight, strong)
+            strong[succeeded], weak[~succeeded] = weight[succeeded], weight[~succeeded]
             weight = np.where(np.isinf(strong), 10 * weight, (weak + strong) / 2)
         return best
 

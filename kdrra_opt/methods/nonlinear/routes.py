@@ -7,8 +7,6 @@ from sklearn.neural_network import MLPClassifier
 
 from kdrra_opt.classifiers.network import Networks
 from kdrra_opt.classifiers.network_training import Rows
-from kdrra_opt.core.actions import ActionSet
-from kdrra_opt.core.result import Result
 from kdrra_opt.core.settings import Settings
 from kdrra_opt.core.validation import Floats, Ints
 from kdrra_opt.methods.nonlinear.anchors import Anchors
@@ -37,16 +35,3 @@ def network_search(
     learner = NetworkLearner(current, template)
     ensemble = future_ensemble(learner, X, y, ShiftSettings(**COPIES | shifts), recent=is_recent)
     return BallSearch(ensemble, Anchors(ensemble, X), delta, settings or Settings())
-
-
-def network_recourse(
-    current: Networks,
-    template: MLPClassifier,
-    X: Floats,
-    y: Ints,
-    actions: ActionSet,
-    points: Floats,
-    **options: Any,
-) -> list[Result]:
-    """A checked result for each point. The options are those of :func:`network_search`."""
-    return network_search(current, template, X, y, **options)(actions, points)

@@ -21,13 +21,12 @@ from kdrra_opt.methods.batch import choose_search
 from kdrra_opt.methods.nonlinear.anchors import Anchors
 from kdrra_opt.methods.nonlinear.projection import NOISE, Only
 from kdrra_opt.methods.nonlinear.requirement import Requirement
-from kdrra_opt.methods.search import Search
 
 _CUSHION = 0.01  # a step aims this far above the scores it needs, since a tangent is only nearly right
 _STEPS = 25
 _GAP, _STEP_SECONDS = 0.03, 1.0  # proving a step optimal is wasted on an approximate instance
-_FINE_STEPS = 30
 _LEAST_SAVING = 0.005
+_TRIFLE = 2e-3  # of the cost
 _STARTS = 2  # besides the applicant's own point
 _RESCUE_STARTS = 8  # tried until one works
 
@@ -41,7 +40,7 @@ class TangentSearch:
 
     def __call__(self, region: Region) -> Candidate:
         """The cheapest action found from the applicant's own point and from the nearest anchors."""
-        if region.violation(region.origin) is None and self._met(region, region.origin):
+        if self._met(region, region.origin):
             return Candidate(region.origin)
         deadline = perf_counter() + self._settings.options.time_limit
         starts = [region.origin]
@@ -57,7 +56,15 @@ class TangentSearch:
             elif candidate.status != Status.NO_SOLUTION:
                 return candidate
         message = "time limit reached" if perf_counter() > deadline else ""
-        return Candidate(min(found, key=region.cost, default=None), message=message)
+        return Candidate(
+            self._tidied(region, min(found, key=region.cost)) if found else None, message=message
+        )
+
+    def _tidied(self, region: Region, values: Floats) -> Floats:
+        """Without the tiny moves that a step's gap leaves, if the rules and the networks allow."""
+        size = np.abs(values - region.origin) * np.maximum(region.up, region.down)
+        tidy = np.where((size > 0) & (size < _TRIFLE * region.cost(values)), region.origin, values)
+        return tidy if self._met(region, tidy) else values
 
     def _descend(self, region: Region, point: Floats, deadline: float) -> Candidate:
         best, cost, tangents = Candidate(), np.inf, []
@@ -77,14 +84,13 @@ class TangentSearch:
             if region.cost(values) > cost * (1 - _LEAST_SAVING):
                 break
             point = values[: region.dimension]
-            if region.violation(values) is None and self._met(region, values):
+            if self._met(region, values):
                 best, cost, tangents = Candidate(values), region.cost(values), []
         return best
 
     def _met(self, region: Region, values: Floats) -> bool:
-        return self._requirement.met(
-            self._requirement.ensemble.scores(values[None, : region.dimension])[:, 0]
-        )
+        scores = self._requirement.ensemble.scores(values[None, : region.dimension])[:, 0]
+        return region.violation(values) is None and self._requirement.met(scores)
 
     def _tangents(self, point: Floats) -> Floats:
         rows = self._requirement.ensemble.mix @ self._networks.linearised(point)
@@ -106,20 +112,4 @@ class TangentSearch:
         )
         search = choose_search(instance, replace(self._settings, options=options), Checker(instance))
         self.solver = search.solver
-        return _coarse_then_fine(search, region)
-
-
-def _coarse_then_fine(search: Search, region: Region) -> Candidate:
-    """Branching on a column of many steps is slow and saves little, so round those columns afterwards."""
-    fine = (region.step > 0) & (region.upper - region.lower > _FINE_STEPS * region.step)
-    relaxed = search(region._replace(step=np.where(fine, 0.0, region.step)))
-    if relaxed.values is None or not fine.any():
-        return relaxed
-    near = region.snap(relaxed.values, NOISE)
-    reach = np.where(fine, region.step * (near != region.origin), np.where(region.step > 0, 0.0, np.inf))
-    window = region._replace(
-        lower=region.snap(np.maximum(near - reach, region.lower)),
-        upper=region.snap(np.minimum(near + reach, region.upper)),
-    )
-    rounded = search(window)
-    return search(region) if rounded.values is None else rounded
+        return search(region)
