@@ -48,7 +48,8 @@ def choose_folds(
         counts = np.bincount(classes[rows], minlength=classes.max() + 1)
         return counts.sum() >= LEAST_ROWS and counts.min() >= 2
 
-    folds, skipped = {}, []
+    folds: dict[int, Fold] = {}
+    skipped = []
     for held in tested:
         if len(folds) == most:
             break

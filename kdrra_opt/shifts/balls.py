@@ -93,13 +93,16 @@ def _balls(
     by_scores = recipes.linear and settings.geometry == "scores"
     transform = score_transform(X, len(nominal) // (X.shape[1] + 1)) if by_scores else None
     kernel = Kernel(settings.kernel, settings.gamma, transform)
-    parts = []
-    for samples, evidence in shifts:
-        synthetic = recipes.synthetic(names, settings.synthetic, samples, evidence)
-        parts.append(Shift(samples, stretched(synthetic, samples, settings.strength)))
+    synthetic = [
+        recipes.synthetic(names, settings.synthetic, samples, evidence) for samples, evidence in shifts
+    ]
     if recipes.linear and settings.synthetic and (room := max(_ROOM.get(name, 0) for name in names)):
-        lift = lift_needed(np.vstack([part.synthetic for part in parts]), nominal, X[recipes.source], room)
-        parts = [part._replace(synthetic=part.synthetic + lift) for part in parts]
+        lift = lift_needed(np.vstack(synthetic), nominal, X[recipes.source], room)
+        synthetic = [atoms + lift for atoms in synthetic]
+    parts = [
+        Shift(samples, stretched(atoms, samples, settings.strength))
+        for (samples, _), atoms in zip(shifts, synthetic, strict=True)
+    ]
     if settings.center == "bayes":
         predictive = [
             posterior_predictive(part.samples, kernel, settings.samples, recipes.rng) for part in parts

@@ -64,13 +64,13 @@ def blended(
 
     Within each class the other rows are drawn too, as if they were ``prior`` more rows of evidence.
     """
-    seen = np.count_nonzero(evidence)
+    seen = int(evidence.sum())
     share = (np.count_nonzero(y[evidence] == 1) + 2 * (y == 1).mean()) / (seen + 2)
     weights = evidence.astype(float)
     for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
         others = side & ~evidence
         weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
-    size = scale * max(seen, min((len(y) - seen) // 20, 100), _LEAST_ROWS // 2)
+    size = scale * max(seen, _LEAST_ROWS // 2)
     return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
 
 

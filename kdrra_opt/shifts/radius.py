@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def calibrated_radius(history: Sequence[Floats], kernel: Kernel, confidence: flo
     if len(history) < 2:
         raise InputError("radius 'calibrated' needs a history: give recent rows, groups or periods")
     apart = np.full((len(history), len(history)), np.inf)
-    for later, earlier in zip(*np.tril_indices(len(history), -1), strict=True):
+    for earlier, later in combinations(range(len(history)), 2):
         apart[later, earlier] = kernel.mmd(history[later], history[earlier])
     nearest = apart[1:] if ordered else np.minimum(apart, apart.T)
     return float(np.quantile(nearest.min(axis=1), confidence, method="inverted_cdf"))

@@ -73,7 +73,7 @@ class LogisticRefit:
 
         def objective(scores: Floats, model: Floats) -> float:
             loss = np.maximum(scores, 0) - labels * scores + np.log1p(np.exp(-np.abs(scores)))
-            return counts @ loss + ridge @ model**2 / 2
+            return float(counts @ loss + ridge @ model**2 / 2)
 
         scores, previous = design @ model, np.inf
         inverse = None if curvature is None else _inverse(curvature + np.diag(ridge))
@@ -83,7 +83,7 @@ class LogisticRefit:
             if inverse is None or gradient @ inverse @ gradient > previous / 10:
                 inverse = _inverse(_curvature(design, counts, chance) + np.diag(ridge))
             step = inverse @ gradient
-            previous = gradient @ step
+            previous = float(gradient @ step)
             if previous < _TOLERANCE:
                 break
             change, length = design @ step, 1.0

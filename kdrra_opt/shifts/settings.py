@@ -39,8 +39,10 @@ class ShiftSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        named = [("center", self.center, CENTERS), ("geometry", self.geometry, GEOMETRIES)]
-        named += [("atoms", recipe, ATOMS) for recipe in str(self.atoms).split("+")]
+        named: list[tuple[str, str, tuple[str, ...]]] = [
+            ("atoms", one, ATOMS) for one in str(self.atoms).split("+")
+        ]
+        named += [("center", self.center, CENTERS), ("geometry", self.geometry, GEOMETRIES)]
         if isinstance(self.radius, str):
             named.append(("radius", self.radius, RADII))
         else:
