@@ -19,7 +19,7 @@ def stress_test(instance: Instance, x: Floats) -> list[float]:
         across = ball.kernel(ball.atoms, added)
         gram = np.block([[ball.gram, across], [across.T, ball.kernel(added, added)]])
         wider = MMDBall(np.vstack([ball.atoms, added]), ball.n_samples, ball.radius, ball.kernel, gram)
-        rejects = np.append(instance.scores(ball.atoms, x) <= 0, np.ones(len(added)))
+        rejects = np.append(instance.scores(ball.atoms, x) <= 0, np.ones(len(added))).astype(float)
         stressed.append(worst_case(wider, rejects)[0])
     return stressed
 

@@ -4,6 +4,8 @@ Numba checks only a function's own file before it reuses cached code. After edit
 delete the ``__pycache__`` folders, or its callers in other files keep the old one.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -11,7 +13,7 @@ from kdrra_opt.core.validation import Floats
 
 # Reordered sums vectorise; infinities keep their meaning.
 # No compiled function allocates, so reference counting is off, which also shortens compilation.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
@@ -19,9 +21,10 @@ _OPTIONS = {
 }
 compiled = njit(cache=True, **_OPTIONS)
 # Only other compiled code calls these, so they need no Python wrapper and no cache entry of their own.
-internal = njit(no_cpython_wrapper=True, **_OPTIONS)
+internal = njit(**_OPTIONS | {"no_cpython_wrapper": True})
 # An integer literal, or a variable that starts as one, has its own type and compiles a callee a second time.
-ZERO, NONE = np.int64(0), np.int64(-1)
+ZERO: Any = np.int64(0)
+NONE: Any = np.int64(-1)
 
 
 @internal

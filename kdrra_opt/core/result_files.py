@@ -38,8 +38,8 @@ def _write_json(results: Sequence[Result], path: Path, names: Sequence[str]) -> 
 
 
 def _write_csv(results: Sequence[Result], path: Path, names: Sequence[str]) -> None:
-    found = next((result for result in results if result.x is not None), None)
-    features = list(names) or list(range(0 if found is None or found.x is None else len(found.x)))
+    first = next((result.x for result in results if result.x is not None), None)
+    features = names or range(0 if first is None else len(first))
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         header = [

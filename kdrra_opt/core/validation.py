@@ -25,7 +25,7 @@ def check_limit(field: str, size: int, limit: int) -> None:
 
 
 def as_number(value: Any, field: str, *, least: float = -math.inf, above: float = -math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{field} must be a finite number, not {value!r}")
     number = float(value)
     if number < least:

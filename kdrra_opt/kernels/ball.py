@@ -59,7 +59,7 @@ class MMDBall:
     def distance(self, weights: Floats) -> float:
         """The MMD from the centre to the distribution with these weights on the atoms."""
         away = weights - self.center
-        return float(np.sqrt(max(away @ self.gram @ away, 0.0)))
+        return float(np.sqrt(max(float(away @ self.gram @ away), 0.0)))
 
     def with_radius(self, radius: float) -> "MMDBall":
         return replace(self, radius=_as_radius(radius, "radius"))

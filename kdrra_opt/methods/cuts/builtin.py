@@ -105,8 +105,12 @@ class BuiltinCuts:
     def _grow(self) -> None:
         search = self._tree
         depth, rows, _ = search.counts
-        names = ["rows"] if len(search.rows) - rows <= len(search.states) - depth else ["states", "branches"]
-        self._tree = search._replace(**{name: np.concatenate([getattr(search, name)] * 2) for name in names})
+        if len(search.rows) - rows <= len(search.states) - depth:
+            self._tree = search._replace(rows=np.vstack([search.rows] * 2))
+        else:
+            self._tree = search._replace(
+                states=np.vstack([search.states] * 2), branches=np.vstack([search.branches] * 2)
+            )
 
 
 def _primers(instance: Instance) -> list[Region]:
