@@ -21,7 +21,8 @@ _OPTIONS: dict[str, Any] = {
 }
 compiled = njit(cache=True, **_OPTIONS)
 # Only other compiled code calls these, so they need no Python wrapper and no cache entry of their own.
-internal = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+_INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+internal = njit(**_INTERNAL)
 # An integer literal, or a variable that starts as one, has its own type and compiles a callee a second time.
 ZERO: Any = np.int64(0)
 NONE: Any = np.int64(-1)
