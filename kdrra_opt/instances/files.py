@@ -74,12 +74,14 @@ def _parse(content: Any) -> Instance:
     kernel = _fields(fields.get("kernel", {}), "kernel", (), ("name", "gamma", "transform"))
     if kernel.get("gamma") == "median":
         del kernel["gamma"]
-    nominal, rivals = as_vector(fields["nominal"], "nominal"), as_count(fields.get("rivals", 1), "rivals")
+    nominal, rivals = (
+        as_vector(fields["nominal"], "nominal"),
+        as_count(_whole(fields.get("rivals", 1)), "rivals"),
+    )
     size = len(nominal) // rivals - 1
     lower = as_vector(fields["lower"], "lower (one bound for each weight of nominal)", size)
-    box = Box(
-        lower, fields["upper"], fields.get("cost", "l1"), fields.get("weights"), _list(fields, "integer")
-    )
+    integer = [_whole(column) for column in _list(fields, "integer")]
+    box = Box(lower, fields["upper"], fields.get("cost", "l1"), fields.get("weights"), integer)
     points = as_matrix(fields["points"], "points", size)
     names = [str(name) for name in _list(fields, "names")]
     return Instance.from_shifts(
@@ -104,6 +106,11 @@ def _list(fields: dict[str, Any], name: str) -> list[Any]:
     if not isinstance(value, list):
         raise InputError(f"{name} must be a list")
     return value
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, and many programs write 1 as 1.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Solve every applicant of an instance, and check each answer."""
 
 import math
+import signal
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from time import perf_counter
@@ -15,7 +16,7 @@ from kdrra_opt.instances.instance import Instance
 from kdrra_opt.methods.cuts import CUT_FORMULATIONS
 from kdrra_opt.methods.search import Search
 
-_CHUNKS_PER_JOB = 4
+_CHUNKS_PER_JOB = 8
 _QUIET_SECONDS = 2.0
 
 
@@ -112,7 +113,9 @@ def _solve_in_workers(instance: Instance, settings: Settings, jobs: int) -> Iter
     size = math.ceil(count / (_CHUNKS_PER_JOB * jobs))
     chunks = [range(start, min(start + size, count)) for start in range(0, count, size)]
     # Compiled code takes only writable arrays; "c" maps large ones copy-on-write.
-    parallel = Parallel(min(jobs, len(chunks)), return_as="generator", mmap_mode="c")
+    # Ctrl-C is for this process, which then stops the workers.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    parallel = Parallel(min(jobs, len(chunks)), return_as="generator", mmap_mode="c", **deaf)
     try:
         for results in parallel(
             delayed(_solve_chunk)(instance, settings, chunk, loaded_plugins()) for chunk in chunks

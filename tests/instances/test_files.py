@@ -22,6 +22,12 @@ def test_a_file_saved_on_windows_gives_the_same_advice(tmp_path, encoding):
     np.testing.assert_allclose(result.x, [3, 0.5])
 
 
+def test_counts_may_have_a_decimal_point(tmp_path):
+    content = json.loads(FORMAT_1.read_text(), parse_int=float)
+    (tmp_path / "floats.json").write_text(json.dumps(content))
+    assert read_instance(tmp_path / "floats.json").actions.integer == [0]
+
+
 def test_a_repeated_field_is_refused(tmp_path):
     (tmp_path / "twice.json").write_text(FORMAT_1.read_text().replace("{", '{"delta": 0.5, ', 1))
     with pytest.raises(InputError, match="'delta' is given twice"):
