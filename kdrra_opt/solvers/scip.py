@@ -67,6 +67,10 @@ class Scip(Backend):
         from pyscipopt import quicksum, sqrt
 
         for cone in self.program.cones:
+            # Once presolve substitutes for these, the tree can run to thousands of nodes on a few integers.
+            for column in cone.columns if self.program.integer.any() else ():
+                self.solver.markDoNotAggrVar(self.variables[column])
+                self.solver.markDoNotMultaggrVar(self.variables[column])
             axis, *members = (
                 scale * self.variables[column]
                 for column, scale in zip(cone.columns, cone.scales.tolist(), strict=True)
