@@ -1,6 +1,7 @@
 """DiRRAc and Gaussian DiRRAc (Nguyen, Bui and Nguyen, 2023): the safest action within a budget."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyomo.environ as pyo
 
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.region import Region
-from kdrra_opt.core.result import Candidate
+from kdrra_opt.core.result import Candidate, Status
 from kdrra_opt.core.settings import Settings
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.formulations.action import score
@@ -65,17 +66,21 @@ class Dirrac(Baseline):
         for model in (exact, relaxed):
             model.budget = pyo.Constraint(expr=model.cost <= budget)
         self._add_levels(relaxed)
-        values = self._cheapest_at(relaxed, max(self.tail.level(self.enough), 0.0))
-        if values is None:
-            values = self._safest(relaxed, cheapest.values)
-            if len(self.components) > 1:
-                values = self._descend(relaxed, values)
-        if region.violation(values):
-            aim_at(exact, values[: region.dimension], self.ranges(region), euclidean=False)
-            rounded = self.solve(exact, gap=_TOLERANCE).values
-            values = cheapest.values if rounded is None else rounded
-        message = "" if self.seconds_left > 0 else "the time limit was reached, so a safer action may exist"
-        return Candidate(values, message=message, details={"budget": budget, "risk": self.risk(values)})
+        found = self._cheapest_at(relaxed, max(self.tail.level(self.enough), 0.0))
+        if found.values is None:
+            found = self._safest(relaxed, self._level(cheapest.values))
+            if found.values is not None and len(self.components) > 1:
+                found.values = self._descend(relaxed, found.values)
+        message = found.message
+        if found.values is not None and region.violation(found.values):
+            aim_at(exact, found.values[: region.dimension], self.ranges(region), euclidean=False)
+            found = self.solve(exact, gap=_TOLERANCE)
+        if found.values is None:
+            # The cheapest point meets every constraint here, so this was the solver's failure.
+            return replace(found, status=Status.ERROR) if found.status is Status.INFEASIBLE else found
+        return Candidate(
+            found.values, message=message, details={"budget": budget, "risk": self.risk(found.values)}
+        )
 
     def risk(self, values: Floats) -> float:
         """The objective: the mixture's worst chance of rejection."""
@@ -103,28 +108,29 @@ class Dirrac(Baseline):
             model.add_component(f"spread_{k}", spread)
             model.safe.add(score(part.mean, model.x) - model.level * spread.length - reach >= model.slack)
 
-    def _cheapest_at(self, model: Any, level: float) -> Floats | None:
+    def _cheapest_at(self, model: Any, level: float) -> Candidate:
         model.level = level
         model.slack.fix(0.0)
         model.objective.set_value(model.cost)
-        return self.solve(model, gap=_TOLERANCE).values
+        return self.solve(model, gap=_TOLERANCE)
 
-    def _safest(self, model: Any, values: Floats) -> Floats:
-        """The cheapest point of the highest level, by Dinkelbach's method: it takes a few solves."""
+    def _safest(self, model: Any, level: float) -> Candidate:
+        """The cheapest point of the highest level, by Dinkelbach's method from a ``level`` within reach."""
         model.slack.unfix()
         # A solver's gap is relative, and the slack ends at 0.
         model.objective.set_value(-1 - model.slack)
-        level = self._level(values)
+        best = None
         for _ in range(_MOST_STEPS):
             model.level = level
-            safer = self.solve(model, gap=_TOLERANCE).values
-            if safer is None or (gain := self._level(safer) - level) <= 0:
-                break
-            values, level = safer, level + gain
+            safer = self.solve(model, gap=_TOLERANCE)
+            if safer.values is None:
+                return replace(best, message=f"a safer action may exist: {safer.message}") if best else safer
+            if (gain := self._level(safer.values) - level) > 0:
+                best, level = safer, level + gain
             if gain <= _TOLERANCE:
                 break
         cheaper = self._cheapest_at(model, level - _TOLERANCE)
-        return values if cheaper is None else cheaper
+        return (best or safer) if cheaper.values is None else cheaper
 
     def _level(self, values: Floats) -> float:
         return min(part.level(values[: self.instance.dimension]) for part in self.components)

@@ -1,10 +1,15 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.stats import norm
 
 from kdrra_opt.core.actions import Box
+from kdrra_opt.core.result import Status
+from kdrra_opt.methods.baselines import base
 from kdrra_opt.methods.baselines.gelbrich import CANTELLI, GAUSSIAN, Component, fit_components
+from kdrra_opt.solvers.run import Solution, optimize
 
 GRID = np.mgrid[0:1:401j, 0:1:401j].reshape(2, -1).T
 NOMINAL, POINT = np.array([3.0, 2.0, -2.0]), np.array([0.1, 0.2])
@@ -87,3 +92,19 @@ def test_fine_steps_are_rounded_within_the_budget(advise, linear):
     assert whole.x.tolist() == whole.x.round().tolist()
     assert whole.cost <= whole.details["budget"] + 1e-9
     assert whole.x / 1e5 == pytest.approx(advise(smooth, "dirrac", budget=0.3)[0].x, abs=1e-3)
+
+
+@pytest.mark.parametrize(("working", "status"), [(1, "error"), (3, "feasible")])
+def test_a_failing_solver_never_passes_the_cheapest_point_off_as_the_safest(
+    advise, linear, monkeypatch, working, status
+):
+    turns, failure = (
+        itertools.count(),
+        Solution(Status.ERROR, "clarabel", None, None, "numerical trouble", {}),
+    )
+    monkeypatch.setattr(
+        base, "optimize", lambda *given: optimize(*given) if next(turns) < working else failure
+    )
+    [result] = advise(linear(NOMINAL, Box([0, 0], [1, 1]), POINT, cloud(1)), "dirrac", budget=0.8)
+    assert result.status == status
+    assert "numerical trouble" in result.message
