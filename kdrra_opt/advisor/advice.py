@@ -85,8 +85,10 @@ class Advice:
         return cls(applicants, actions, *frames, results)
 
     @classmethod
-    def joined(cls, parts: Sequence["Advice"], index: pd.Index) -> "Advice":
-        """The rows of several batches under a new index."""
+    def joined(cls, parts: Sequence["Advice"], index: pd.Index | None = None) -> "Advice":
+        """The rows of several batches, under their own labels or a new index."""
+        if index is None:
+            index = parts[0].summary.index.append([one.summary.index for one in parts[1:]])
         starts = np.cumsum([0, *map(len, parts)])
         changes = pd.concat(
             [one.changes.assign(row=one.changes["row"] + starts[i]) for i, one in enumerate(parts)]

@@ -15,6 +15,7 @@ from kdrra_opt.rules.numbers import Number
 from kdrra_opt.rules.schema import Rules
 
 _RESOLUTION = 1e-3
+_UNPROVED_RESOLUTION = 0.05  # searches that fail without a proof are slow, and a finer answer would be luck
 _LIMITS = ("frozen", "direction", "min", "max", "max_move", "step", "allowed")
 
 # A rule that can be dropped: its name, its section of the rules, and its place and key there.
@@ -62,14 +63,15 @@ def _least_risk(exporter: Exporter, applicant: pd.DataFrame, rules: RuleSet) -> 
     if not safest.found.all():
         return safest, float(safest.results[0].status is Status.INFEASIBLE)
     proved = failed = 0.0
-    delta = 1e-9
-    while (reached := safest.summary["worst_case"].iloc[0]) > failed + _RESOLUTION:
+    delta, resolution = 1e-9, _RESOLUTION
+    while (reached := safest.summary["worst_case"].iloc[0]) > failed + resolution:
         attempt = exporter.advise(applicant, rules, delta, exact=True)
         if attempt.found.all():
             safest, reached = attempt, attempt.summary["worst_case"].iloc[0]
+        elif attempt.results[0].status is Status.INFEASIBLE:
+            proved = failed = delta
         else:
-            failed = delta
-            proved = delta if attempt.results[0].status is Status.INFEASIBLE else proved
+            failed, resolution = delta, _UNPROVED_RESOLUTION
         delta = (failed + reached) / 2
     return safest, proved
 

@@ -19,6 +19,7 @@ from kdrra_opt.rules.schema import Rules, load_overrides, overridden
 
 # Significant digits of a real move, in the order tried: readable, as solved, then further from the boundary.
 _DIGITS = (6, None, 4, 3)
+_SPECK = 1e-4  # of the advice's cost
 _EXACT = 1e-14
 _ROUNDING = 1e-12
 
@@ -87,10 +88,14 @@ class Exporter:
         pending, after, results = np.flatnonzero(claims), before.copy(), list(proposed)
         limit = (delta or self.route.delta) + _ROUNDING if self.route.robust or exact else 1 + _ROUNDING
         best: dict[int, Result] = {}
+        # The first try does without the specks that only fill the gap between two steps of another column.
+        costs = rules.costs(before, raw)
+        wish = np.where((costs > 0) & (costs < _SPECK * costs.sum(axis=1, keepdims=True)), before, raw)
         for digits in _DIGITS:
             if not len(pending):
                 break
-            tidied = rules.tidy(before[pending], raw[pending], digits, pending)
+            tidied = rules.tidy(before[pending], wish[pending], digits, pending)
+            wish = raw
             frame = _written(table.iloc[pending], rules, before[pending], tidied)
             values = encoding.read(frame)
             checks = self._check(frame, rules, before[pending], values, pending, digits is None, limit)

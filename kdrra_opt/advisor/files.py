@@ -16,7 +16,7 @@ from kdrra_opt.core.errors import InputError, unknown_name
 from kdrra_opt.rules import load_rules
 from kdrra_opt.rules.links import linked_columns
 from kdrra_opt.tables.cells import read_cells
-from kdrra_opt.tables.identifiers import is_free_text, is_identifier
+from kdrra_opt.tables.identifiers import is_free_text, is_identifier, restates
 from kdrra_opt.tables.parsing import is_missing, level_key, parse_cells
 
 _MOST_CLASSES = 50
@@ -26,8 +26,8 @@ class TableFiles:
     """Reads the training table, and then other files in its terms.
 
     ``X`` and ``y`` are the rows that have a label, indexed by the ID column if there is one. ``model`` is the
-    one given, or else the default pipeline, fitted. ``labels`` name further columns to read.
-    ``notes`` say what was decided for the user.
+    one given, or else the default pipeline, fitted on the ``chosen`` columns or all that may be features.
+    ``labels`` name further columns to read. ``notes`` say what was decided for the user.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class TableFiles:
         model: Any = None,
         rules: Any = None,
         identifier: str | None = None,
+        chosen: Collection[str] = (),
         ignore: Collection[str] = (),
         labels: Collection[str] = (),
         decimal: str | None = None,
@@ -49,14 +50,19 @@ class TableFiles:
         self._decimal, self._form = decimal, (sheet, encoding)
         self.notes: list[str] = []
         named = [str(name) for name in getattr(model, "feature_names_in_", ())]
+        if chosen and named:
+            raise InputError("--features does not go with a --model that names its own")
+        if both := set(chosen) & {target, *ignore}:
+            raise InputError(f"--features names {min(both)!r}, which another option makes no feature")
+        named = named or list(dict.fromkeys(chosen))
         linked = {name for link in self.rules["links"] for name in linked_columns(link)}
         ruled = linked | self.rules["features"].keys()
         # Merely freezing an ID does not make it a feature.
         claimed = linked | {name for name, own in self.rules["features"].items() if own.keys() - {"frozen"}}
         needed = [target, *named, *ignore, *labels]
         cells = self._labelled(self._cells(path, needed, [*ruled, identifier or ""]))
-        free = [name for name in cells if name not in (target, *ignore, *labels, *claimed)]
-        found = [name for name in free if name not in named and is_identifier(cells[name])]
+        free = [name for name in cells if name not in (target, *named, *ignore, *labels, *claimed)]
+        found = [name for name in free if is_identifier(cells[name])]
         self.identifier = identifier if identifier is not None else next(iter(found), None)
         left_out = [name for name in (*ignore, *found, self.identifier, target) if name not in named]
         features = named or [name for name in cells if name not in left_out]
@@ -77,9 +83,14 @@ class TableFiles:
             ]
             features = [name for name in features if name not in found]
             table = table.drop(columns=list(set(found) - ruled), errors="ignore")
-            model = self._default_model(table[features])
+            self._refuse_leaks(table[[name for name in features if name in free]])
+            model = self._default_model(table[features], len(classes))
         if found:
             self.notes.append(f"left out as IDs, free text or empty: {', '.join(map(repr, found))}")
+        if not named:
+            self.notes.append(
+                f"the model's features: {', '.join(features)}. --features or --ignore chooses others"
+            )
         self.X, self.model = table, fitted(model, table[features], self.y, 0)
         spelled = {level_key(label): label for label in classes}
         self.desired = desired if desired in classes else spelled.get(level_key(desired), desired)
@@ -93,7 +104,12 @@ class TableFiles:
 
     def read(self, path: str | Path, also: Sequence[str] = ()) -> pd.DataFrame:
         """Other rows with the same columns, and those in ``also``."""
-        return self._like_training(self._cells(path, [*also, *self._required], self.X), also)
+        cells = self._cells(path, also, self.X)
+        for name in self._required:
+            if name not in cells:
+                error = unknown_name(f"column in {path}:", name, cells.columns)
+                raise InputError(f"{error}. If {name!r} is no feature, leave it out with --ignore")
+        return self._like_training(cells, also)
 
     def read_actions(self, path: str | Path, people: pd.DataFrame) -> pd.DataFrame:
         """New values for some columns of ``people``, such as ``Advice.write`` saves, labelled as they are."""
@@ -148,7 +164,15 @@ class TableFiles:
             return table.set_axis(pd.Index(cells[identifier].astype(str), name=identifier or "id"))
         return table.reset_index(drop=True)
 
-    def _default_model(self, table: pd.DataFrame) -> Any:
+    def _refuse_leaks(self, table: pd.DataFrame) -> None:
+        commonest = self.y == pd.Series(self.y).mode()[0]
+        if leaks := [name for name in table if restates(table[name], commonest)]:
+            raise InputError(
+                f"{self.target!r} can be read off {', '.join(map(repr, leaks))} alone. Leave out with "
+                "--ignore what is known only after the decision, or name the real features with --features"
+            )
+
+    def _default_model(self, table: pd.DataFrame, classes: int) -> Any:
         if table.empty:
             raise InputError("the table has no column to learn from besides the target")
         given = self.rules["features"]
@@ -158,7 +182,7 @@ class TableFiles:
             if own.get("kind") in ("categorical", "ordinal") or "levels" in own
         ]
         numbers = [name for name in table.select_dtypes(np.number) if name not in coded]
-        return default_pipeline(numbers, [name for name in table if name not in numbers])
+        return default_pipeline(numbers, [name for name in table if name not in numbers], classes)
 
 
 def _known_levels(model: Any, features: list[str], target: str) -> dict[Any, list[Any]]:

@@ -17,6 +17,7 @@ from kdrra_opt.rules import RuleSet
 from kdrra_opt.rules.dummies import dummy_links
 from kdrra_opt.rules.links import linked_columns
 from kdrra_opt.rules.schema import Rules, as_list, overridden
+from kdrra_opt.rules.traits import frozen_traits
 
 
 def bind_rules(
@@ -26,7 +27,11 @@ def bind_rules(
     if recent is not None:
         require_columns(recent, used_columns(decision.core, list(decision.example.columns)))
         table = pd.concat([table, recent[[name for name in table if name in recent]]], ignore_index=True)
-    encoding = _choose_encoding(decision, table, rules)
+    sections = [rules, *rules["applicants"].values()]
+    linked = {name for part in sections for link in part["links"] for name in linked_columns(link)}
+    encoding = _choose_encoding(decision, table, rules, linked)
+    names = [str(column.name) for column in encoding.columns]
+    rules = overridden(rules, {"features": frozen_traits(names, rules, linked)})
     rule_set = RuleSet(rules, encoding, values := encoding.read(table))
     rule_set = rule_set.replaced(overridden(rules, {"links": dummy_links(rule_set, values)}))
     for own in rules["applicants"].values():  # refuse a bad override now, not when its applicant comes
@@ -34,12 +39,10 @@ def bind_rules(
     return rule_set
 
 
-def _choose_encoding(decision: Decision, table: pd.DataFrame, rules: Rules) -> Encoding:
+def _choose_encoding(decision: Decision, table: pd.DataFrame, rules: Rules, linked: set[str]) -> Encoding:
     """Encode the columns that the model reads or a link needs. The others never change."""
     names = list(decision.example.columns)
     used, known = used_columns(decision.core, names), vocabularies(decision.core, names)
-    sections = [rules, *rules["applicants"].values()]
-    linked = {name for part in sections for link in part["links"] for name in linked_columns(link)}
     columns = [
         _column(table[name], known.get(name), rules["features"].get(str(name), {}))
         for name in table

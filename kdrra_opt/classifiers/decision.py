@@ -60,11 +60,13 @@ class Decision:
         }
         if absent:
             table = pd.concat([table, pd.DataFrame(absent, index=table.index)], axis=1)
-        table = table[self.example.columns]
+        table = table[self.example.columns].copy(deep=False)
         for name, dtype in table.dtypes.items():
-            # A column that is all missing is read as numbers, which an encoder of text refuses.
-            if dtype.kind == "f" and self.example[name].dtype.kind == "O" and table[name].isna().all():
-                table = table.astype({name: object})
+            # A column of gaps has no type of its own, and a model takes only the kind of gap that it knows.
+            known = self.example[name].dtype
+            if dtype.kind in "fO" and dtype != known and table[name].isna().all():
+                whole = isinstance(known, np.dtype) and known.kind in "iub"
+                table[name] = pd.Series(np.nan, table.index).astype(float if whole else known)
         return table
 
     def accepts(self, table: pd.DataFrame) -> Bools:

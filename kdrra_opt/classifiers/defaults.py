@@ -22,7 +22,7 @@ _HARMLESS = (
 )
 
 
-def default_pipeline(numbers: Sequence[Hashable], levels: Sequence[Hashable]) -> Pipeline:
+def default_pipeline(numbers: Sequence[Hashable], levels: Sequence[Hashable], classes: int = 2) -> Pipeline:
     """Logistic regression on standardised numbers and one-hot levels. Being missing is a feature."""
     imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     columns = ColumnTransformer(
@@ -31,6 +31,8 @@ def default_pipeline(numbers: Sequence[Hashable], levels: Sequence[Hashable]) ->
             ("levels", OneHotEncoder(handle_unknown="ignore"), list(levels)),
         ]
     )
+    if classes > 2:  # Newton's method would take the cube of their number
+        return make_pipeline(columns, LogisticRegression(max_iter=1000))
     return make_pipeline(columns, LogisticRegression(solver="newton-cholesky", tol=1e-8))
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from kdrra_opt.cli import options
@@ -14,11 +15,12 @@ from kdrra_opt.core.errors import InputError, unknown_name
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kdrra_opt.advisor import RobustRecourse
+    from kdrra_opt.advisor import Advice, RobustRecourse
     from kdrra_opt.advisor.files import TableFiles
     from kdrra_opt.core.settings import Settings
 
 _MOST_EXPLAINED = 20
+_FIRST_PART, _PART_SECONDS = 8, 10.0
 
 
 def add_data_arguments(parser: ArgumentParser) -> Any:
@@ -31,7 +33,9 @@ def add_data_arguments(parser: ArgumentParser) -> Any:
     group.add_argument("--model", metavar="FILE", help="a skops file (default: logistic regression)")
     group.add_argument("--threshold", type=float, metavar="P", help="accept at this probability")
     group.add_argument("--id", metavar="COLUMN", help="the column that names each row (default: detected)")
-    group.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="not a feature")
+    columns: Any = {"action": "extend", "nargs": "+", "default": [], "metavar": "COLUMN"}
+    group.add_argument("--features", **columns, help="the default model's features (default: all others)")
+    group.add_argument("--ignore", **columns, help="columns that are no features")
     group.add_argument("--decimal", choices=("point", "comma"), help="how to read 1.234 where it is unclear")
     group.add_argument(
         "--encoding", metavar="NAME", help="of text tables, such as cp1251 (default: detected)"
@@ -78,6 +82,7 @@ def load_problem(
         model=None if saved is None else load_model(Path(saved), arguments.trust, arguments.allow_pickle),
         rules=arguments.rules,
         identifier=arguments.id,
+        chosen=arguments.features,
         ignore=[*arguments.ignore, *ignore],
         labels=labels,
         decimal={"point": ".", "comma": ","}.get(arguments.decimal),
@@ -108,7 +113,7 @@ def advisor_from(arguments: Namespace, settings: Settings, problem: TableFiles) 
 
 
 def prepare(
-    arguments: Namespace, settings: Settings, labels: Collection[str] = ()
+    arguments: Namespace, settings: Settings, labels: Collection[str] = (), progress: bool = True
 ) -> tuple[TableFiles, RobustRecourse, pd.DataFrame]:
     """The files, the fitted advisor, and the people: the applicants' file, or else the whole table."""
     period = list(options.given(arguments, "groups", "periods").values())
@@ -121,7 +126,7 @@ def prepare(
     for label in problem.rules["applicants"].keys() - set(known):
         raise unknown_name("applicant in the rules:", label, known)
     recent = None if arguments.recent is None else problem.read_labelled(arguments.recent)
-    advisor = advisor_from(arguments, settings, problem)
+    advisor = advisor_from(arguments, settings, problem).set_params(progress=progress)
     advisor.fit(problem.X, problem.y, recent=recent, groups=arguments.groups, periods=arguments.periods)
     return problem, advisor, people
 
@@ -136,24 +141,23 @@ def solve_table(arguments: Namespace, settings: Settings) -> None:
 
     options.check_outputs(arguments, out=(".csv", ".json"), tradeoff=(".html",))
     limit = None if arguments.limit is None else as_count(arguments.limit, "limit")
-    _, advisor, people = prepare(arguments, settings)
+    _, advisor, people = prepare(arguments, settings, progress=False)
     if arguments.applicants is None:
         people = people[~advisor.task_.decision.accepts(people)]
     people = people.iloc[:limit]
-    if arguments.alternatives is None or people.empty:
-        advice = advisor.recourse(people)
-    else:
-        advice = _with_alternatives(advisor, people, arguments.alternatives)
+    advice = _advise(advisor, people, arguments)
     if arguments.out is not None:
         advice.write(arguments.out)
     counts = ", ".join(
         f"{count:,} {status}" for status, count in advice.summary["status"].value_counts().items()
     )
-    show(f"{arguments.data}: {len(people):,} applicants")
+    show(f"{arguments.applicants or arguments.data}: {len(people):,} applicants")
     show(f"\n{advice}\n\n{counts}")
     print(advisor.certificate_text())
     if arguments.rules is None:
-        print("Without --rules, advice may change any column. kdrra rules prints a file to start from.")
+        frozen = [str(one.column.name) for one in advisor.rule_set_.features if one.frozen]
+        save = f" but {', '.join(frozen)}" if frozen else ""
+        show(f"Without --rules, advice may change any column{save}. kdrra rules prints a file to start from.")
     stuck = advice.applicants[advice.summary["status"].isin(["infeasible", "no-solution"]).to_numpy()]
     if len(stuck) and not arguments.explain:
         print("--explain gives those without advice their least risk, and the rules to relax.")
@@ -164,15 +168,46 @@ def solve_table(arguments: Namespace, settings: Settings) -> None:
         advisor.tradeoff(people.iloc[:1]).write_report(arguments.tradeoff)
 
 
-def _with_alternatives(advisor: RobustRecourse, people: pd.DataFrame, count: int) -> Any:
+def _advise(advisor: RobustRecourse, people: pd.DataFrame, arguments: Namespace) -> Advice:
+    """A batch that stops early keeps its finished answers, but never in place of a whole file."""
+    from tqdm import tqdm
+
+    from kdrra_opt.advisor import Advice
+
+    if people.empty:
+        return advisor.recourse(people)
+    parts: list[Advice] = []
+    try:
+        with tqdm(total=len(people), unit=" applicants", delay=2, leave=False, disable=None) as bar:
+            for part in _parts(advisor, people, arguments.alternatives):
+                parts.append(part)
+                bar.update(1 if arguments.alternatives else len(part))
+    except BaseException:
+        if parts and arguments.out is not None:
+            partial = Path(arguments.out).with_suffix(f".partial{Path(arguments.out).suffix}")
+            Advice.joined(parts).write(partial)
+            print(f"The first {sum(map(len, parts)):,} results are in {partial}.")
+        raise
+    return Advice.joined(parts)
+
+
+def _parts(advisor: RobustRecourse, people: pd.DataFrame, alternatives: int | None) -> Iterator[Advice]:
+    """Advice in order. Parts double until one takes a while, since each has a fixed cost too."""
     import pandas as pd
 
     from kdrra_opt.advisor import Advice
 
-    parts = [advisor.options(people.iloc[[row]], count) for row in range(len(people))]
-    labels = [
-        (label, option)
-        for label, part in zip(people.index, parts, strict=True)
-        for option in part.summary.index
-    ]
-    return Advice.joined(parts, pd.MultiIndex.from_tuples(labels, names=[people.index.name, "option"]))
+    if alternatives is not None:
+        for row, label in enumerate(people.index):
+            part = advisor.options(people.iloc[[row]], alternatives)
+            index = pd.MultiIndex.from_product(
+                [[label], part.summary.index], names=[people.index.name, "option"]
+            )
+            yield Advice.joined([part], index)
+        return
+    done, size = 0, _FIRST_PART * advisor.jobs
+    while done < len(people):
+        start = perf_counter()
+        yield advisor.recourse(people.iloc[done : done + size])
+        done += size
+        size *= 2 if perf_counter() - start < _PART_SECONDS else 1

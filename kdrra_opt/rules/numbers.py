@@ -15,6 +15,7 @@ from kdrra_opt.rules.percentiles import add_piecewise_cost
 from kdrra_opt.rules.schema import KINDS, as_choice
 
 _NOISE = 1e-7  # a move below this share of the range is a solver's rounding
+_FINEST = 1e-6  # of the range: a small change in a sum of money needs no thousandths of a cent
 
 
 class Number(Feature):
@@ -47,10 +48,17 @@ class Number(Feature):
         """The least and greatest value open to applicants who have ``own``."""
         low = self.min if self.min > -math.inf else np.minimum(min(self.seen.low, self.max), own)
         high = self.max if self.max < math.inf else np.maximum(max(self.seen.high, self.min), own)
+        least, most = np.round([own - self.max_move, own + self.max_move], self._decimals)
         return (
-            np.maximum(low, own if self.direction == "up" else own - self.max_move),
-            np.minimum(high, own if self.direction == "down" else own + self.max_move),
+            np.maximum(low, own if self.direction == "up" else np.minimum(least, own)),
+            np.minimum(high, own if self.direction == "down" else np.maximum(most, own)),
         )
+
+    @property
+    def _decimals(self) -> int:
+        """Enough to tell values apart, and few enough to give 0.3 for 0.30000000000000004."""
+        size = max(abs(self.seen.low), abs(self.seen.high), self.column.scale)
+        return max(13 - math.ceil(math.log10(size)), 0)
 
     def tidy(self, before: Floats, after: Floats, digits: int | None) -> Floats:
         step, anchor = self.grid(before)
@@ -58,12 +66,11 @@ class Number(Feature):
         if digits is not None:
             move = after - before
             unit = 10.0 ** (np.floor(np.log10(np.abs(move))) + 1 - digits)
+            unit = np.maximum(unit, 10.0 ** math.ceil(math.log10(_FINEST * self.column.scale)))
             further = np.sign(move) * np.ceil(np.sign(move) * after / unit - 1e-4) * unit
             further = np.where(np.abs(move) < _NOISE * self.column.scale, before, further)
             values = np.where(step > 0, values, further)
-        size = max(abs(self.seen.low), abs(self.seen.high), self.column.scale)
-        decimals = max(13 - math.ceil(math.log10(size)), 0)
-        values = np.where(values == before, before, values.round(decimals))  # 0.3, not 0.30000000000000004
+        values = np.where(values == before, before, values.round(self._decimals))
         low, high = self.limits(before)
         values = values.clip(low, high)
         if self.single:

@@ -25,8 +25,10 @@ _MOVE_KEYS = (
 def load_rules(source: Mapping[str, Any] | str | PathLike[str] | None) -> Rules:
     """A checked copy of a dictionary of rules, or the rules in a TOML file, with every section present."""
     if isinstance(source, str | PathLike):
+        if not (text := read_text(Path(source))).strip():
+            raise InputError(f"{source} is empty, so it would allow any change")
         try:
-            source = tomllib.loads(read_text(Path(source)))
+            source = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{source} is not valid TOML: {error}") from None
     given = as_table({} if source is None else source, "rules")

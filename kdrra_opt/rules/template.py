@@ -13,7 +13,7 @@ from kdrra_opt.rules.schema import RULES_FORMAT
 
 _HEAD = """\
 # Rules for kdrra. A commented line shows a default, or an example: remove its # to change it.
-# Freeze what a person cannot or should not be asked to change; the data cannot tell.
+# Freeze what a person cannot or should not be asked to change. Only traits such as age and sex start frozen.
 """
 _EXAMPLES = """\
 # [[links]]

@@ -153,6 +153,14 @@ def _header(grid: pd.DataFrame, wanted: set[str]) -> tuple[int, int]:
     return merits[place][0], place
 
 
+def _is_remark(row: pd.Series) -> bool:
+    """Totals, units in brackets or as dashes, or the fence of pasted Markdown."""
+    cells = [cell for cell in row if cell]
+    if re.fullmatch(r"(grand )?totals?:?|sum:?|```", cells[0], re.IGNORECASE):
+        return len(cells) < len(row) or not any(sign.isalpha() for sign in "".join(cells[1:]))
+    return all(re.fullmatch(r"[(\[]\D+[)\]]|-+", cell) for cell in cells)
+
+
 def _under_header(grid: pd.DataFrame, wanted: set[str], path: Path) -> pd.DataFrame:
     if grid.empty:
         raise InputError(f"{path} is empty")
@@ -160,6 +168,7 @@ def _under_header(grid: pd.DataFrame, wanted: set[str], path: Path) -> pd.DataFr
     header, body = grid.iloc[place], grid.iloc[place + 1 :]
     repeated = body[body.iloc[:, -1] == header.iloc[-1]]
     body = body.drop(repeated.index[(repeated == header).all(axis=1)])
+    body = body.drop([row for row in {*body.index[:1], *body.index[-1:]} if _is_remark(body.loc[row])])
     body = body.loc[:, ((header != "") | (body != "").any()).to_numpy(bool)]
     names = [" ".join(name.split()) if "\n" in name else name for name in header[body.columns]]
     for name, column in list(zip(names, body, strict=True))[1:]:

@@ -6,7 +6,8 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import check_limit
 
 MAX_FILE_BYTES = 2_000_000_000
-# A table has too few accented words to tell one single-byte code page from another, so only one competes.
+# A table has too few accented words to tell one single-byte code page from another, so only one competes,
+# and it is believed only for the letters that its nearest neighbour shares.
 _ENCODINGS = (
     "ascii",
     "utf-8",
@@ -34,10 +35,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     import chardet
 
     content = read_bytes(path)
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    )
+    if encoding is None:
+        encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+            "encoding"
+        ]
+        if encoding == "Windows-1252" and content.decode("cp1252", "replace") != content.decode(
+            "cp1250", "replace"
+        ):
+            raise InputError(
+                f"{path} has letters that depend on its code page. Save it as UTF-8 or, for a table, add "
+                "--encoding cp1252 (Western), cp1250 (Central European), cp1251 (Cyrillic) or another"
+            )
     if encoding is None:
         raise InputError(f"{path} is not a text file")
     try:

@@ -341,3 +341,42 @@ def test_steps_survive_applicants_in_single_precision():
     advice = fit(rules={"features": {"debt": {"step": 0.1, "weight": 0.01}}}).recourse(people)
     assert_accepted(MODEL, advice)
     assert advice.actions.dtypes.equals(people.dtypes)
+
+
+@pytest.mark.parametrize(
+    ("name", "rules", "moves"),
+    [
+        ("age", None, False),
+        ("ApplicantAge", {"features": {"ApplicantAge": {"kind": "integer"}}}, False),
+        ("mortgage", None, True),
+        ("age", {"features": {"age": {"frozen": False}}}, True),
+        ("age", {"features": {"age": {"direction": "up"}}}, True),
+        ("age", {"links": [{"terms": {"age": 1}, "of": "changes", "min": 1}]}, True),
+    ],
+)
+def test_traits_are_frozen_until_a_rule_says_otherwise(name, rules, moves):
+    table = X[NUMBERS].rename(columns={"income": name})
+    advisor = fit(make_pipeline(StandardScaler(), LogisticRegression()), table, rules=rules)
+    advice = advisor.recourse(table.loc[REJECTED.index])
+    assert advice.found.any()
+    assert (name in set(advice.changes["column"])) == moves
+
+
+def test_advice_reads_as_a_person_would_write_it():
+    entries = {"income": {"max_move": 20_000, "weight": 1e-6}}
+    changes = fit(rules={"features": entries}).recourse(REJECTED).changes
+    assert all(value == round(value, 2) for value in changes.query("column == 'income'")["after"])
+    whole = X.assign(income=X.income.round().astype(int))
+    changes = fit(table=whole, rules={"features": {"debt": {"weight": 0.5}}}).recourse(whole).changes
+    assert (changes.cost / changes.groupby("row").cost.transform("sum")).min() >= 1e-4
+
+
+@pytest.mark.parametrize("gap", [pd.NA, None])
+def test_one_applicant_as_a_series_with_a_gap(gap):
+    table = X.astype({"years": "Int64"})
+    table.loc[PEOPLE.index[0], "years"] = pd.NA
+    advisor = fit(pipeline(numbers=make_pipeline(SimpleImputer(), StandardScaler())), table)
+    row = table.loc[PEOPLE.index[:1]]
+    person = row.iloc[0].copy()
+    person["years"] = gap
+    assert advisor.recourse(person).sentences.tolist() == advisor.recourse(row).sentences.tolist()

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from small_tables import loans, pipeline
 
+from kdrra_opt import RobustRecourse
 from kdrra_opt.cli.main import main
 
 X, y = loans(150)
@@ -106,6 +107,40 @@ def test_population_report_by_a_column_that_is_no_feature():
     )
     assert pd.read_csv("a.csv").set_index("group").people.to_dict() == {"f": 75, "m": 75, "(everyone)": 150}
     assert "Who has recourse" in Path("a.html").read_text()
+
+
+@pytest.mark.parametrize("words", [[], ["--alternatives", "1"]])
+def test_an_interrupted_run_keeps_its_finished_answers(monkeypatch, words):
+    whole = solve("--limit", "12", *words)
+    name = "options" if words else "recourse"
+    real, calls = getattr(RobustRecourse, name), []
+
+    def once(*arguments):
+        if calls:
+            raise KeyboardInterrupt
+        calls.append(real(*arguments))
+        return calls[0]
+
+    monkeypatch.setattr(RobustRecourse, name, once)
+    assert main(["solve", *QUICK, "--out", "out.csv", *words]) == 130
+    assert pd.read_csv("out.csv").equals(whole)
+    assert pd.read_csv("out.partial.csv").advice.tolist() == whole.advice[: len(calls[0])].tolist()
+
+
+def test_the_default_model_refuses_what_gives_the_label_away(capsys):
+    clean = solve("--limit", "3")
+    late = {"paid": np.where(y == "yes", X.index + 1.5, np.nan), "letter": y.map({"yes": "A", "no": "B"})}
+    TABLE.assign(**late, LoanNr_Chk=X.index * 37 % 151).to_csv("loans.csv", index=False)
+    assert main(["solve", *QUICK]) == 2
+    assert "read off 'paid', 'letter' alone" in capsys.readouterr().err
+    for words in (["--ignore", *late], ["--features", *X]):
+        assert solve("--limit", "3", *words).advice.equals(clean.advice)
+
+
+def test_an_empty_rules_file_is_not_taken_for_no_rules(capsys):
+    Path("rules.toml").touch()
+    assert main(["solve", *QUICK, "--rules", "rules.toml"]) == 2
+    assert "is empty" in capsys.readouterr().err
 
 
 def halved(table):

@@ -76,16 +76,34 @@ def test_two_likely_sheets_need_a_choice(tmp_path):
     assert len(read_cells(tmp_path / "t.xlsx", ["ok"], "new")) == 5
 
 
-@pytest.mark.parametrize("word", ["Guë Rädä-Laçtösö", "Größe", "élevé", "€ 5 – x", "São João"])
+@pytest.mark.parametrize("word", ["Guë Rädä-Laçtösö", "Größe", "élevé", "€ 5 – x"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
 def test_a_few_accents_among_many_numbers(tmp_path, word, encoding):
     (tmp_path / "t.csv").write_bytes(TEXT.replace("Bäcker", word).encode(encoding))
     assert word in set(read(tmp_path / "t.csv").job)
 
 
-def test_another_code_page_can_be_named(tmp_path):
-    (tmp_path / "t.csv").write_bytes("a,ok\nŁódź,1\n".encode("cp1250"))
-    assert read_cells(tmp_path / "t.csv", ["ok"], encoding="cp1250").a.item() == "Łódź"
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Łódź", "cp1250"), ("Győr", "cp1250"), ("Москва", "cp1251"), ("Muğla", "cp1254"), ("São", "cp1252")],
+)
+def test_an_unclear_code_page_must_be_named(tmp_path, word, encoding):
+    (tmp_path / "t.csv").write_bytes(TEXT.replace("Bäcker", word).encode(encoding, "replace"))
+    with pytest.raises(InputError, match="--encoding"):
+        read(tmp_path / "t.csv")
+    assert word in set(read_cells(tmp_path / "t.csv", ["ok"], encoding=encoding).job)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["id,a,ok\nx,1,y\nTotal,1,\n", "id,a,ok\n,[EUR],-\nx,1,y\n", "```csv\nid,a,ok\nx,1,y\n```\n"],
+)
+def test_totals_units_and_fences_are_no_applicants(tmp_path, text):
+    assert read_text(tmp_path, text).to_numpy().tolist() == [["x", 1, "y"]]
+
+
+def test_a_level_called_total_stays(tmp_path):
+    assert read_text(tmp_path, "cover,a,ok\npart,1,y\ntotal,2,n\n").a.tolist() == [1, 2]
 
 
 def test_parquet(tmp_path):
