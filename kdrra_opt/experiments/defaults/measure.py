@@ -66,6 +66,9 @@ def tasks(study: Study) -> Iterator[Task]:
 def run(task: Task) -> Iterator[Row]:
     count, recent, shifts, settings = task.spec
     trial = _trial(task.key["shift"], task.key["scaling"], task.key["seed"], count)
+    if not len(trial.points):
+        yield {"message": "the source model rejects nobody"}  # a row keeps the case in the report
+        return
     instance = dataset_instance(
         trial.data, task.key["seed"], settings=shifts, recent=trial.recent if recent else None
     )

@@ -21,7 +21,8 @@ _READING = (
     "an applicant without advice counts as 0. Cost is mean ℓ1 cost over that of the limit, the cheapest "
     "action that the worst tenth of those models accepts on average, for the applicants who have both. "
     "Validities are averaged over seeds; costs are geometric means over seeds and cases. "
-    "MMD is the distance of those models from the centre of the ball."
+    "MMD is the distance of those models from the centre of the ball. "
+    "A case without figures has no applicants: its source model rejects nobody."
 )
 
 
@@ -54,7 +55,11 @@ def _geometric_mean(values: pd.Series) -> float:
 
 def _cases(rows: pd.DataFrame) -> pd.DataFrame:
     both = rows["l1"].notna() & rows["limit"].notna()
-    rows = rows.assign(found=rows["l1"].notna(), paid=rows["l1"].where(both), least=rows["limit"].where(both))
+    rows = rows.assign(
+        found=rows["l1"].notna().astype(float).where(rows["m2"].notna()),
+        paid=rows["l1"].where(both),
+        least=rows["limit"].where(both),
+    )
     seeds = rows.groupby([*_CASE, "seed"], sort=False).mean(numeric_only=True)
     columns = {
         "validity": ("m2", "mean"),
