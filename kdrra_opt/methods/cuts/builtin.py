@@ -25,13 +25,21 @@ _PRIMERS = 16
 _PRIMER_ENTRIES = 20_000_000  # each keeps a factor as large as the Gram matrix
 _FIRST_BUDGET = 128
 _PAUSE_SECONDS = 0.02
+_ROUGH_GAP = 1e-3
+_MOST_BYTES = 200_000_000
+_STOPS = {
+    tree.FINISHED: "",
+    tree.PAUSED: "time limit reached",
+    tree.FULL: "the search tree reached its memory limit",
+    tree.FAILED: "the master problem stalled",
+}
 
 
 class BuiltinCuts:
     solver, algorithm, robust, evaluates = "builtin", "cuts", True, False
 
     def __init__(self, instance: Instance, settings: Settings) -> None:
-        self._options = settings.options
+        self._seconds, self._gap = settings.options.time_limit, min(float(settings.options.gap), 0.5)
         self._nominal = instance.score_rows(instance.nominal)
         primers = _primers(instance) if settings.formulation != "miqcp" else []
         self._risk = new_risk(instance, settings, 1 + len(primers))
@@ -44,49 +52,50 @@ class BuiltinCuts:
                 copy_slot(self._risk.supports, k, number * shifts + k)
 
     def __call__(self, region: Region) -> Candidate:
-        return self._search(region, self._options.time_limit)
+        return self._search(region, self._seconds)
 
     def _search(self, region: Region, seconds: float) -> Candidate:
-        start, variables = perf_counter(), len(region.origin)
+        deadline, variables = perf_counter() + seconds, len(region.origin)
         rows = 2 * len(region.rows) + len(self._nominal)
         if self._tree.costs.shape[1] != variables + self._scales or len(self._tree.rows) < rows:
             self._tree = self._new_tree(variables + self._scales, rows + 64, 64)
-        slack = _plant(self._tree, self._risk, region, self._nominal)
-        if slack < 0:
-            return Candidate(status=Status.INFEASIBLE)
+        self._tree.best[-1], proved, nodes = math.inf, 0.0, 0
+        # A rough pass first, or the search would polish the last digits of poor discrete choices.
+        for gap in (_ROUGH_GAP, self._gap) if region.discrete else (self._gap,):
+            slack = _plant(self._tree, self._risk, region, self._nominal)
+            if slack < 0:
+                return Candidate(status=Status.INFEASIBLE)
+            outcome = self._explore(gap, deadline)
+            search, best = self._tree, float(self._tree.best[-1])
+            nodes += int(search.counts[tree.NODES]) + 1
+            open_level = math.inf if outcome == tree.FINISHED else float(search.branches[0, tree.OBJECTIVE])
+            proved = max(proved, min(best * (1 - gap), open_level) - slack)
+            if outcome != tree.FINISHED or best == math.inf:
+                break
+        details = {"nodes": nodes, "rows": int(search.counts[tree.ROWS])}
+        if proved == math.inf:
+            return Candidate(status=Status.INFEASIBLE, details=details)
+        return Candidate(
+            values=search.best[:variables].copy() if best < math.inf else None,
+            bound=math.sqrt(2 * proved) if region.euclidean else proved / (1 + _TIE_BREAK),
+            status=Status.ERROR if outcome == tree.FAILED else Status.NO_SOLUTION,
+            message=_STOPS[outcome],
+            details=details,
+        )
+
+    def _explore(self, gap: float, deadline: float) -> int:
+        """Compiled code can neither read the clock nor allocate, so it pauses for both."""
         budget = _FIRST_BUDGET
         while True:
             resumed = perf_counter()
-            outcome = tree.explore(self._tree, self._risk, budget)
+            outcome = tree.explore(self._tree, self._risk, gap, budget)
             now = perf_counter()
-            if outcome == tree.FULL:
+            if outcome == tree.FULL and self._tree.states.nbytes + self._tree.rows.nbytes < _MOST_BYTES:
                 self._grow()
-            elif outcome != tree.PAUSED or now - start >= seconds:
-                return self._candidate(region, outcome, slack)
+            elif outcome != tree.PAUSED or now >= deadline:
+                return outcome
             elif now - resumed < _PAUSE_SECONDS:
                 budget *= 2
-
-    def _candidate(self, region: Region, outcome: int, slack: float) -> Candidate:
-        search = self._tree
-        _, rows, nodes = search.counts.tolist()
-        best = float(search.best[-1])
-        candidate = Candidate(details={"nodes": nodes + 1, "rows": rows})
-        level = best * (1 - search.gap)
-        if outcome != tree.FINISHED:
-            level = min(level, search.branches[0, tree.OBJECTIVE])
-            candidate.message = (
-                "time limit reached" if outcome == tree.PAUSED else "the master problem stalled"
-            )
-        if best < math.inf:
-            candidate.values = search.best[: len(region.origin)].copy()
-        elif outcome == tree.FINISHED:
-            candidate.status = Status.INFEASIBLE
-            return candidate
-        elif outcome == tree.FAILED:
-            candidate.status = Status.ERROR
-        level = max(float(level) - slack, 0.0)
-        candidate.bound = math.sqrt(2 * level) if region.euclidean else level / (1 + _TIE_BREAK)
-        return candidate
 
     def _new_tree(self, n: int, rows: int, depth: int) -> Tree:
         return Tree(
@@ -99,7 +108,6 @@ class BuiltinCuts:
             rejects=np.zeros(self._risk.supports.embedded.shape),
             best=np.zeros(n + 1),
             work=np.zeros((2 * n + 8, n + 1)),
-            gap=float(self._options.gap),
         )
 
     def _grow(self) -> None:
@@ -134,7 +142,7 @@ def _primers(instance: Instance) -> list[Region]:
 
 @compiled
 def _plant(search: Tree, risk: Risk, region: Region, nominal: Floats) -> float:
-    """Set the search to its root. Returns the most that the curvature of free variables adds to the
+    """Set the search to its root, keeping its best point. Returns the most that the curvature of free variables adds to the
     objective, or -1 if the bounds cross."""
     costs, rows, state = search.costs, search.rows, search.states[0]
     n, variables, dimension = costs.shape[1], len(region.origin), region.dimension
@@ -180,7 +188,6 @@ def _plant(search: Tree, risk: Risk, region: Region, nominal: Floats) -> float:
                 rows[count, n] = sign * bound
                 count += 1
     search.counts[tree.DEPTH], search.counts[tree.ROWS], search.counts[tree.NODES] = 0, count, 0
-    search.best[n] = np.inf
     for k in range(len(risk.atoms)):
         copy_slot(risk.supports, len(risk.atoms) + k, k)
         for i in range(search.rejects.shape[1]):

@@ -38,17 +38,15 @@ class Tree(NamedTuple):
     rejects: Floats  # 1 for each atom that the live branch lets reject
     best: Floats  # the best point so far, then its objective
     work: Floats
-    gap: float
 
 
 @compiled
-def explore(tree: Tree, risk: Risk, budget: int) -> int:
-    """Search for at most ``budget`` steps."""
+def explore(tree: Tree, risk: Risk, gap: float, budget: int) -> int:
+    """Search for at most ``budget`` steps, leaving out what cannot beat the best by the share ``gap``."""
     costs, rows, counts, best = tree.costs, tree.rows, tree.counts, tree.best
     n = costs.shape[1]
-    reserve = (
-        2 * risk.atoms.shape[2] + 1 + (tree.rejects.size if risk.exact else len(risk.atoms))
-    )  # one step's worth
+    # The most rows and branches that one step can add.
+    reserve = 2 * risk.atoms.shape[2] + 2 + (tree.rejects.size if risk.exact else len(risk.atoms))
     for _ in range(budget):
         if counts[ROWS] + reserve >= len(rows) or counts[DEPTH] + reserve >= len(tree.states):
             return FULL
@@ -56,7 +54,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
         values, level = state[VALUE, :n], objective(costs, state)
         tree.branches[counts[DEPTH], OBJECTIVE] = level  # so the first entry always bounds the whole tree
         broken, j, sign, bound = NONE, NONE, 0.0, 0.0
-        if level < best[n] * (1 - tree.gap):
+        if level < best[n] * (1 - gap):
             broken = _most_broken(rows, counts[ROWS], values)
             if broken < 0:
                 fractional, sign, bound = _most_fractional(tree.lattice, values)
@@ -66,7 +64,7 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
                     broken = _add_cuts(tree, risk, values, _ROUGH_CUT if fractional >= 0 else 1.0)
                 if broken < 0 and fractional >= 0:
                     j = fractional
-                    _postpone(tree, NONE, j, -sign, bound - sign * tree.lattice[0, j], level)
+                    _postpone_other_steps(tree, j, sign, bound, level)
                 elif broken < 0:
                     for i in range(n):
                         best[i] = values[i]
@@ -85,11 +83,25 @@ def explore(tree: Tree, risk: Risk, budget: int) -> int:
                 tree.rejects[k, index] = 0.0
                 _add_atom(tree, risk, k, index, 1.0)
                 outcome = MET
-            elif branch[OBJECTIVE] < best[n] * (1 - tree.gap):
+            elif branch[OBJECTIVE] < best[n] * (1 - gap):
                 outcome = _impose(tree, NONE, index, branch[SIGN], branch[BOUND])
         if outcome != MET:
             return FAILED
     return PAUSED
+
+
+@internal
+def _postpone_other_steps(tree: Tree, j: int, sign: float, nearest: float, level: float) -> None:
+    """Leave the live branch only the nearest step of variable j, so that a dive ends within n levels.
+
+    With a one-sided bound, two fine variables could push each other on by a step a level, almost for ever.
+    """
+    step, far = tree.lattice[0, j], UPPER if sign > 0 else LOWER
+    if sign * (tree.states[tree.counts[DEPTH], far, j] - nearest) > step * (1 - 1e-9):
+        _postpone(tree, NONE, j, sign, nearest + sign * step, level)
+    _postpone(tree, NONE, j, -sign, nearest - sign * step, level)
+    live = tree.states[tree.counts[DEPTH]]
+    live[far, j] = sign * min(sign * live[far, j], sign * nearest)
 
 
 @internal

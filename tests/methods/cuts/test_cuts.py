@@ -182,6 +182,18 @@ def test_a_time_limit_returns_a_checked_answer_and_a_true_bound():
     assert 0 < early.bound < best.cost <= early.cost
 
 
+@pytest.mark.parametrize("cost", ["l1", "l2"])
+@pytest.mark.parametrize("formulation", ["hinge", "miqcp"])
+def test_many_fine_steps_cost_what_no_steps_do(formulation, cost):
+    base, units = random_instance(6, features=12, atoms=60, cost=cost), np.geomspace(1e5, 1e7, 12).round()
+    balls = tuple(replace(ball, atoms=ball.atoms / np.r_[units, 1]) for ball in base.balls)
+    box = Box(np.zeros(12), units, cost, 1 / units, integer=range(12))
+    dollars = Instance(base.nominal / np.r_[units, 1], balls, base.delta, box, (base.points * units).round())
+    settings = Settings(formulation, options=SolverOptions(time_limit=5))
+    for result, smooth in zip(find_recourse(dollars, settings), find_recourse(base, settings), strict=True):
+        assert_cost(result, smooth.cost)
+
+
 def test_highs_keeps_its_pool_between_applicants():
     instance = random_instance(4, points=1)
     first, second = find_recourse(
