@@ -127,4 +127,7 @@ def _levels(cells: pd.Series, known: Sequence[Any]) -> pd.Series:
             meaning[cell] = np.nan
         else:
             meaning[cell] = spelling.setdefault(level_key(cell), cell)
+    words = {cell: level_key(level) for cell, level in meaning.items() if isinstance(level, str)}
+    if not known and set(words.values()) <= {"true", "false"}:  # a model may take these as numbers
+        meaning |= {cell: word == "true" for cell, word in words.items()}
     return cells.map(meaning)

@@ -1,5 +1,6 @@
 """A file's text, in whichever encoding it was saved."""
 
+from functools import partial
 from pathlib import Path
 
 from kdrra_opt.core.errors import InputError
@@ -36,12 +37,9 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
     content = read_bytes(path)
     if encoding is None:
-        encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-        if encoding == "Windows-1252" and content.decode("cp1252", "replace") != content.decode(
-            "cp1250", "replace"
-        ):
+        guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+        encoding, reading = guess["encoding"], partial(content.decode, errors="replace")
+        if encoding == "Windows-1252" and reading("cp1252") != reading("cp1250"):
             raise InputError(
                 f"{path} has letters that depend on its code page. Save it as UTF-8 or, for a table, add "
                 "--encoding cp1252 (Western), cp1250 (Central European), cp1251 (Cyrillic) or another"

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from small_tables import loans, pipeline
@@ -135,6 +136,19 @@ def test_the_default_model_refuses_what_gives_the_label_away(capsys):
     assert "read off 'paid', 'letter' alone" in capsys.readouterr().err
     for words in (["--ignore", *late], ["--features", *X]):
         assert solve("--limit", "3", *words).advice.equals(clean.advice)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_saved_model_may_take_booleans_as_numbers(suffix):
+    flags = {"owner": X.years > 9, "insured": (X.debt > 9).astype("boolean").mask(X.index % 9 == 0)}
+    table = X[["income"]].assign(**flags)
+    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()).fit(table, y)
+    skops.io.dump(model, "model.skops")
+    getattr(table.assign(decision=y), f"to_{suffix}")(f"flags.{suffix}", index=False)
+    out = solve("--data", f"flags.{suffix}", "--model", "model.skops")
+    assert out.point.tolist() == np.flatnonzero(model.predict(table) == "no").tolist()
+    assert set(model.predict(out.query("status == 'optimal'")[table.columns])) == {"yes"}
+    assert set(solve("--data", f"flags.{suffix}").owner) <= {True, False}
 
 
 def test_an_empty_rules_file_is_not_taken_for_no_rules(capsys):
