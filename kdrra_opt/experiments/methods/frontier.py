@@ -48,7 +48,7 @@ def frontier_sections(rows: pd.DataFrame, targets: Sequence[float]) -> Iterator[
         ).T.rename_axis(["Data set", "Method", "seed"])
         caption = (
             f"{_TITLES[actions]}: mean M2 against mean cost along each sweep, with 95% intervals for M2 over "
-            "the seeds. A curve falls where applicants are left without advice, and ends where half are."
+            "the seeds. Applicants without advice lower a curve, and it ends where they are half."
         )
         size = (7.0, 0.8 + 2.7 * ((part["dataset"].nunique() + 1) // 2))
         figure = Figure(f"frontier-{actions}", caption, partial(_curves, part), size, summary=True)
