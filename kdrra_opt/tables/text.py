@@ -1,14 +1,12 @@
 """A file's text, in whichever encoding it was saved."""
 
-from functools import partial
 from pathlib import Path
 
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import check_limit
 
 MAX_FILE_BYTES = 2_000_000_000
-# A table has too few accented words to tell one single-byte code page from another, so only one competes,
-# and it is believed only for the letters that its nearest neighbour shares.
+# A table has too few accented words to tell one Latin code page from another, so only one competes.
 _ENCODINGS = (
     "ascii",
     "utf-8",
@@ -18,6 +16,7 @@ _ENCODINGS = (
     "utf-16-be",
     "utf-32",
     "cp1252",
+    "cp1251",
     "cp932",
     "cp949",
     "gb18030",
@@ -36,14 +35,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     import chardet
 
     content = read_bytes(path)
-    if encoding is None:
-        guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-        encoding, reading = guess["encoding"], partial(content.decode, errors="replace")
-        if encoding == "Windows-1252" and reading("cp1252") != reading("cp1250"):
-            raise InputError(
-                f"{path} has letters that depend on its code page. Save it as UTF-8 or, for a table, add "
-                "--encoding cp1252 (Western), cp1250 (Central European), cp1251 (Cyrillic) or another"
-            )
+    encoding = (
+        encoding
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
     if encoding is None:
         raise InputError(f"{path} is not a text file")
     try:

@@ -142,8 +142,10 @@ def _primers(instance: Instance) -> list[Region]:
 
 @compiled
 def _plant(search: Tree, risk: Risk, region: Region, nominal: Floats) -> float:
-    """Set the search to its root, keeping its best point. Returns the most that the curvature of free variables adds to the
-    objective, or -1 if the bounds cross."""
+    """Set the search to its root, keeping its best point.
+
+    Returns the most that the curvature of costless variables adds to the objective, or -1 if bounds cross.
+    """
     costs, rows, state = search.costs, search.rows, search.states[0]
     n, variables, dimension = costs.shape[1], len(region.origin), region.dimension
     for row in range(master.STATE_ROWS):
