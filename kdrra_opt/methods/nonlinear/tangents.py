@@ -25,6 +25,7 @@ from kdrra_opt.methods.nonlinear.requirement import Requirement
 _CUSHION = 0.01  # a step aims this far above the scores it needs, since a tangent is only nearly right
 _STEPS = 25
 _GAP, _STEP_SECONDS = 0.03, 1.0  # proving a step optimal is wasted on an approximate instance
+_ENOUGH = 2.0  # seconds, after which hard integer steps get no further start and no polishing
 _LEAST_SAVING = 0.005
 _TRIFLE = 2e-3  # of the cost
 _STARTS = 2  # besides the applicant's own point
@@ -42,15 +43,17 @@ class TangentSearch:
         """The cheapest action found from the applicant's own point and from the nearest anchors."""
         if self._met(region, region.origin):
             return Candidate(region.origin)
-        deadline = perf_counter() + self._settings.options.time_limit
+        deadline, enough = (
+            perf_counter() + seconds for seconds in (self._settings.options.time_limit, _ENOUGH)
+        )
         starts = [region.origin]
         if len(self._networks.weights) > 1:
             starts += list(self._anchors.nearest(region, _RESCUE_STARTS))
         found: list[Floats] = []
         for tried, point in enumerate(starts):
-            if found and tried > _STARTS:
+            if (found and tried > _STARTS) or (tried and perf_counter() > enough):
                 break
-            candidate = self._descend(region, point[: region.dimension], deadline)
+            candidate = self._descend(region, point[: region.dimension], deadline, enough)
             if candidate.values is not None:
                 found.append(candidate.values)
             elif candidate.status != Status.NO_SOLUTION:
@@ -66,7 +69,7 @@ class TangentSearch:
         tidy = np.where((size > 0) & (size < _TRIFLE * region.cost(values)), region.origin, values)
         return tidy if self._met(region, tidy) else values
 
-    def _descend(self, region: Region, point: Floats, deadline: float) -> Candidate:
+    def _descend(self, region: Region, point: Floats, deadline: float, enough: float) -> Candidate:
         best, cost, tangents = Candidate(), np.inf, []
         for _ in range(_STEPS):
             if (seconds := deadline - perf_counter()) <= 0:
@@ -86,6 +89,8 @@ class TangentSearch:
             point = values[: region.dimension]
             if self._met(region, values):
                 best, cost, tangents = Candidate(values), region.cost(values), []
+            if best.values is not None and perf_counter() > enough:
+                break
         return best
 
     def _met(self, region: Region, values: Floats) -> bool:
