@@ -95,7 +95,8 @@ def audit_population(
     outcome = pd.DataFrame({"rejected": rejected, "cost": np.nan, "infeasible": False})
     outcome.loc[rejected, "cost"] = advice.summary["cost"].to_numpy()
     outcome.loc[rejected, "infeasible"] = (advice.summary["status"] == "infeasible").to_numpy()
-    parts = [] if labels is None else list(outcome.groupby(labels, dropna=False))
+    codes, names = pd.factorize(pd.Series(labels), sort=True, use_na_sentinel=False)
+    parts = [(name, outcome[codes == code]) for code, name in enumerate(names)]
     rows = {name: _measures(part) for name, part in [*parts, (EVERYONE, outcome)]}
     groups = pd.DataFrame(list(rows.values()), pd.Index(list(rows), object, name="group"))
     return PopulationAudit(groups, advice, certificate_text)

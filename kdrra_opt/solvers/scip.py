@@ -25,6 +25,8 @@ class Scip(Backend):
             "lp/threads": options.threads,
             "randomization/randomseedshift": options.seed % 2**31,
         }
+        if program.cones and not program.integer.any():
+            common["presolving/maxrounds"] = 0  # after presolve, the root of such a model can run without end
         for name, value in {**common, **options.native}.items():
             with self.native_option(name, LookupError, ValueError, TypeError):
                 solver.setParam(name, value)
