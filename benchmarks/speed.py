@@ -222,10 +222,12 @@ def evaluation(options):
 
 
 def applicants(options):
-    for count, jobs in ((1, 1), (1000, 1), (10_000, 1), (100_000, 1), (100_000, 2)):
+    for solver, count in (*(("auto", 10**power) for power in (0, 3, 4, 5)), ("highs", 10**4)):
         instance = portfolio(fitted("adult", "default", options.seed), options.seed, count)
-        _, seconds, peak = command(instance, "hinge", "--jobs", str(jobs))
-        yield {"applicants": count, "jobs": jobs, "seconds": f"{seconds:.2f}", "peak MB": f"{peak:.0f}"}
+        _, seconds, peak = command(instance, "hinge", "--solver", solver)
+        _, shared, _ = command(instance, "hinge", "--solver", solver, "--jobs", "2")
+        row = {"seconds": f"{seconds:.2f}", "peak MB": f"{peak:.0f}", "seconds with 2 jobs": f"{shared:.2f}"}
+        yield {"solver": solver, "applicants": count, **row}
 
 
 def size(options):

@@ -63,3 +63,7 @@ class Result:
     message: str = ""
     distribution: list[Floats] | None = None
     details: dict[str, Any] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type["Result"], tuple[Any, ...]]:
+        # Workers send back whole portfolios, and the default for slots is several times slower.
+        return Result, tuple([getattr(self, name) for name in self.__slots__])

@@ -1,10 +1,15 @@
 """Solve every applicant of an instance, and check each answer."""
 
 import math
+import pickle
 import signal
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from dataclasses import replace
+from pathlib import Path
 from time import perf_counter
+
+import numpy as np
 
 from kdrra_opt.certificates.check import Checker
 from kdrra_opt.core.errors import KdrraError, UnsupportedModelError
@@ -120,13 +125,13 @@ def _solve_in_workers(instance: Instance, settings: Settings, jobs: int) -> Iter
         for results in parallel(
             delayed(_solve_chunk)(instance, settings, chunk, loaded_plugins()) for chunk in chunks
         ):
-            yield from results
+            yield from pickle.loads(results)
     except BrokenExecutor:
         raise KdrraError("a worker process died, perhaps for lack of memory: try fewer jobs") from None
 
 
-def _solve_chunk(
-    instance: Instance, settings: Settings, indices: range, plugins: Sequence[str]
-) -> list[Result]:
+def _solve_chunk(instance: Instance, settings: Settings, indices: range, plugins: Sequence[Path]) -> bytes:
     load_plugins(plugins)
-    return list(_solve(instance, settings, indices))
+    points = np.asarray(instance.points)  # rows of a memory map are slow to work with
+    results = list(_solve(replace(instance, points=points), settings, indices))
+    return pickle.dumps(results)  # joblib's own pickler would spend longer on each result than its solve took
