@@ -222,7 +222,11 @@ def evaluation(options):
 
 
 def applicants(options):
-    for solver, count in (*(("auto", 10**power) for power in (0, 3, 4, 5)), ("highs", 10**4)):
+    for solver, count in (
+        *(("auto", 10**power) for power in (0, 3, 4, 5)),
+        ("highs", 10**4),
+        ("clarabel", 200),
+    ):
         instance = portfolio(fitted("adult", "default", options.seed), options.seed, count)
         _, seconds, peak = command(instance, "hinge", "--solver", solver)
         _, shared, _ = command(instance, "hinge", "--solver", solver, "--jobs", "2")
