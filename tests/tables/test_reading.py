@@ -86,6 +86,24 @@ def test_a_few_accents_among_many_numbers(tmp_path, word, encoding):
 
 
 @pytest.mark.parametrize(
+    ("jobs", "encoding"),
+    [
+        ("бухгалтер водитель инженер", "cp1251"),
+        ("λογιστής οδηγός μηχανικός", "cp1253"),
+        ("מהנדס עצמאי מורה", "cp1255"),
+        ("محاسب موظف متقاعد", "cp1256"),
+        ("会社員 パート 自営業", "cp932"),
+        ("회사원 자영업 공무원", "cp949"),
+        ("公司职员 个体户 教师", "gb18030"),
+    ],
+)
+def test_other_scripts_need_no_option(tmp_path, jobs, encoding):
+    table = CLEAN.assign(job=np.resize(jobs.split(), len(CLEAN)))
+    (tmp_path / "t.csv").write_bytes(table.to_csv(index=False).encode(encoding))
+    assert read(tmp_path / "t.csv").job.tolist() == table.job.tolist()
+
+
+@pytest.mark.parametrize(
     ("word", "encoding"),
     [("Łódź", "cp1250"), ("Győr", "cp1250"), ("Москва", "cp1251"), ("Muğla", "cp1254")],
 )
