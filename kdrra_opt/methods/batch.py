@@ -3,25 +3,23 @@
 import math
 import pickle
 import signal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-
-import numpy as np
 
 from kdrra_opt.certificates.check import Checker
 from kdrra_opt.core.errors import KdrraError, UnsupportedModelError
 from kdrra_opt.core.plugins import load_plugins, loaded_plugins
 from kdrra_opt.core.result import Result
 from kdrra_opt.core.settings import Settings
-from kdrra_opt.core.validation import as_count
+from kdrra_opt.core.validation import Floats, as_count
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.methods.cuts import CUT_FORMULATIONS
 from kdrra_opt.methods.search import Search
 
 _CHUNKS_PER_JOB = 8
+_MAPPED_BYTES = 50_000_000  # smaller arrays are sent whole, as joblib takes a second to clear its maps away
 _QUIET_SECONDS = 2.0
 
 
@@ -43,7 +41,7 @@ def iterate_recourse(
     if min(as_count(jobs, "jobs"), count) > 1:
         results = _solve_in_workers(instance, settings, jobs)
     else:
-        results = _solve(instance, settings, range(count))
+        results = _solve(instance, settings, instance.points)
     if not progress:
         return results
     from tqdm import tqdm
@@ -97,13 +95,14 @@ def _runs_cuts(settings: Settings) -> bool:
     )
 
 
-def _solve(instance: Instance, settings: Settings, indices: Iterable[int]) -> Iterator[Result]:
+def _solve(instance: Instance, settings: Settings, points: Floats, first: int = 0) -> Iterator[Result]:
+    """``first`` is the place of ``points[0]`` in the whole batch, which selects applicants' own rules."""
     checker = Checker(instance)
     search = choose_search(instance, settings, checker)
-    for index in indices:
-        start, region = perf_counter(), instance.region(index)
+    for index, point in enumerate(points, first):
+        start, region = perf_counter(), instance.actions.region(point, index)
         if search.evaluates:
-            result = checker.evaluated(instance.points[index], search(region))
+            result = checker.evaluated(point, search(region))
         else:
             result = checker.result(region, search(region), search.robust)
         result.solver, result.algorithm = search.solver, search.algorithm
@@ -115,23 +114,28 @@ def _solve_in_workers(instance: Instance, settings: Settings, jobs: int) -> Iter
     from joblib import Parallel, delayed
 
     count = len(instance.points)
-    size = math.ceil(count / (_CHUNKS_PER_JOB * jobs))
-    chunks = [range(start, min(start + size, count)) for start in range(0, count, size)]
+    size = min(math.ceil(count / (_CHUNKS_PER_JOB * jobs)), _MAPPED_BYTES // instance.points[0].nbytes)
+    shared = instance.varied(limit=1)  # a search looks at the batch's first applicant to refuse a solver
+    tasks = [
+        delayed(_solve_chunk)(
+            shared, settings, instance.points[first : first + size], first, loaded_plugins()
+        )
+        for first in range(0, count, size)
+    ]
     # Compiled code takes only writable arrays; "c" maps large ones copy-on-write.
+    mapping = {"mmap_mode": "c", "max_nbytes": _MAPPED_BYTES}
     # Ctrl-C is for this process, which then stops the workers.
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    parallel = Parallel(min(jobs, len(chunks)), return_as="generator", mmap_mode="c", **deaf)
     try:
-        for results in parallel(
-            delayed(_solve_chunk)(instance, settings, chunk, loaded_plugins()) for chunk in chunks
-        ):
+        for results in Parallel(min(jobs, len(tasks)), return_as="generator", **mapping, **deaf)(tasks):
             yield from pickle.loads(results)
     except BrokenExecutor:
         raise KdrraError("a worker process died, perhaps for lack of memory: try fewer jobs") from None
 
 
-def _solve_chunk(instance: Instance, settings: Settings, indices: range, plugins: Sequence[Path]) -> bytes:
+def _solve_chunk(
+    instance: Instance, settings: Settings, points: Floats, first: int, plugins: Sequence[Path]
+) -> bytes:
     load_plugins(plugins)
-    points = np.asarray(instance.points)  # rows of a memory map are slow to work with
-    results = list(_solve(replace(instance, points=points), settings, indices))
-    return pickle.dumps(results)  # joblib's own pickler would spend longer on each result than its solve took
+    # joblib's own pickler would spend longer on each result than its solve took.
+    return pickle.dumps(list(_solve(instance, settings, points, first)))
