@@ -18,7 +18,7 @@ from kdrra_opt.shifts.settings import ShiftSettings
 
 # The score that the best point within the rows' range keeps on every atom of a recipe.
 _ROOM = {"stress": 1.7, "weaken": 1.7, "evidence": 1.25}
-_ENOUGH_RECENT = 20  # fewer rows, or rows of one outcome, are too little to replace the stress
+_ENOUGH_RECENT = 20  # to replace the stress
 
 
 def future_balls(
@@ -48,7 +48,8 @@ def future_balls(
     evidence = _group_masks(groups, periods, ~recent, settings) + ([recent] if recent.any() else [])
     rng = np.random.default_rng(settings.seed)
     recipes = Recipes(X, y, np.flatnonzero(~recent), refit, len(nominal), linear, rng)
-    telling = np.count_nonzero(recent) >= _ENOUGH_RECENT and len(np.unique(y[recent] == 1)) == 2
+    # Fewer rows than columns cannot pin a model down, and neither can rows of one outcome.
+    telling = recent.sum() >= max(_ENOUGH_RECENT, X.shape[1]) and len(np.unique(y[recent] == 1)) == 2
     auto = "evidence" if telling else "evidence+stress" if evidence else "stress"
     shifts = [
         (recipes.samples(settings.samples, settings.fraction, rows), rows) for rows in evidence or [None]

@@ -9,6 +9,7 @@ from kdrra_opt.core.validation import Bools, Floats, Ints
 
 _LEAST_PER_CLASS = 2
 _LEAST_ROWS = 30
+_AMPLE_EVIDENCE = 60
 _LEAN_SHARE = 0.55  # what is left of the desired class's share
 _LEAN_INFORMATION = 0.2
 _MOST_INFORMATION = 450  # a large table today is no promise of a large one tomorrow
@@ -57,21 +58,16 @@ def lean(X: Floats, y: Ints, count: int, rng: np.random.Generator) -> list[Ints]
     return _stratified(y, np.ones(len(y)), share, max(round(size), _LEAST_ROWS), count, rng)
 
 
-def blended(
-    y: Ints, evidence: Bools, prior: int, scale: int, count: int, rng: np.random.Generator
-) -> list[Ints]:
-    """Rows with the class balance of the ``evidence``, and ``scale`` times as many.
+def like_evidence(y: Ints, evidence: Bools, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Large draws that follow the ``evidence``, and less closely where they would only fit its noise."""
+    return _blended(y, evidence, _evidence_share(y, evidence), 5 + _lacking(evidence), 8, count, rng)
 
-    Within each class the other rows are drawn too, as if they were ``prior`` more rows of evidence.
-    """
-    seen = int(evidence.sum())
-    share = (np.count_nonzero(y[evidence] == 1) + 2 * (y == 1).mean()) / (seen + 2)
-    weights = evidence.astype(float)
-    for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
-        others = side & ~evidence
-        weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
-    size = scale * max(seen, _LEAST_ROWS // 2)
-    return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
+
+def doubting_evidence(y: Ints, evidence: Bools, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Small draws, steadied by the other rows. Thin evidence can be mild by luck: lean times fill it up."""
+    share, lean_share = _evidence_share(y, evidence), _LEAN_SHARE * (y == 1).mean()
+    share -= max(share - lean_share, 0) * _lacking(evidence) / _AMPLE_EVIDENCE
+    return _blended(y, evidence, share, 80, 2, count, rng)
 
 
 def with_every_class(draws: list[Ints], y: Ints, rng: np.random.Generator) -> list[Ints]:
@@ -84,6 +80,27 @@ def with_every_class(draws: list[Ints], y: Ints, rng: np.random.Generator) -> li
         extra = [rng.choice(members[label], lacking[label]) for label in np.flatnonzero(lacking > 0)]
         complete.append(np.concatenate([rows, *extra]))
     return complete
+
+
+def _lacking(evidence: Bools) -> int:
+    return max(_AMPLE_EVIDENCE - int(evidence.sum()), 0)
+
+
+def _evidence_share(y: Ints, evidence: Bools) -> float:
+    """The desired class's share of the evidence. Two rows at the table's share keep it off 0 and 1."""
+    return float((np.count_nonzero(y[evidence] == 1) + 2 * (y == 1).mean()) / (evidence.sum() + 2))
+
+
+def _blended(
+    y: Ints, evidence: Bools, share: float, prior: int, scale: int, count: int, rng: np.random.Generator
+) -> list[Ints]:
+    """``scale`` times as many rows as the evidence. In each class, the other rows count as ``prior`` more."""
+    weights = evidence.astype(float)
+    for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
+        others = side & ~evidence
+        weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
+    size = scale * max(int(evidence.sum()), _LEAST_ROWS // 2)
+    return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
 
 
 def _stratified(

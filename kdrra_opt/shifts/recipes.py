@@ -18,9 +18,6 @@ _DRAWS = {
     "tilt": draws.tilted,
 }
 _ROWS_AT_ONCE = 10_000_000
-# Samples follow the evidence closely. Atoms are small retrainings, steadied by the other rows.
-_SAMPLE_BLEND = 5, 8  # prior and scale
-_ATOM_BLEND = 80, 2
 _ATOM_SPREAD = 0.75  # the hinge's own margin covers the rest of their noise
 _ATOM_WEIGHTS = 0.8
 
@@ -43,9 +40,7 @@ class Recipes:
 
     def samples(self, count: int, fraction: float, evidence: Bools | None) -> Floats:
         if evidence is not None:
-            return self._refits(
-                lambda many: draws.blended(self.y, evidence, *_SAMPLE_BLEND, many, self.rng), count
-            )
+            return self._refits(partial(draws.like_evidence, self.y, evidence, rng=self.rng), count)
         return self._source_refits(
             lambda many: draws.subsamples(self.y[self.source], many, fraction, self.rng), count
         )
@@ -91,9 +86,7 @@ class Recipes:
     def _doubted(self, count: int, evidence: Bools | None) -> Floats:
         if evidence is None:
             raise InputError("atoms 'evidence' need recent rows, groups or periods")
-        models = self._refits(
-            lambda many: draws.blended(self.y, evidence, *_ATOM_BLEND, many, self.rng), count
-        )
+        models = self._refits(partial(draws.doubting_evidence, self.y, evidence, rng=self.rng), count)
         models = atoms.stretched(models, models, _ATOM_SPREAD)
         return atoms.flattened(models, self.X[evidence], _ATOM_WEIGHTS) if self.linear else models
 

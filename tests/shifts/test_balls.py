@@ -8,6 +8,7 @@ from kdrra_opt import Box, InputError, Instance, Kernel, Settings, find_recourse
 from kdrra_opt.datasets import load_dataset
 from kdrra_opt.shifts.atoms import lift_needed, weakened
 from kdrra_opt.shifts.balls import future_balls, sampled_balls, score_transform
+from kdrra_opt.shifts.draws import doubting_evidence
 from kdrra_opt.shifts.examples import dataset_instance, loan_instance
 from kdrra_opt.shifts.radius import calibrated_radius, concentration_radius
 from kdrra_opt.shifts.refits import LogisticRefit, refit_each
@@ -104,6 +105,29 @@ def test_each_group_gives_a_ball_around_its_own_models():
 def test_thin_evidence_does_not_switch_the_stress_off(recent):
     [ball], [stressed] = balls({"recent": recent}), balls({"recent": recent}, atoms="evidence+stress")
     np.testing.assert_array_equal(ball.atoms, stressed.atoms)
+
+
+def test_fewer_recent_rows_than_columns_keep_the_stress():
+    rng = np.random.default_rng(0)
+    rows, y = rng.normal(size=(300, 30)), np.arange(300) % 2
+    refit = LogisticRefit(rows, y)
+
+    def atoms(count, recipe):
+        settings = ShiftSettings(samples=4, synthetic=8, atoms=recipe)
+        return future_balls(rows, y, refit.nominal, refit, settings, recent=np.arange(300) < count)[0].atoms
+
+    np.testing.assert_array_equal(atoms(29, "auto"), atoms(29, "evidence+stress"))
+    np.testing.assert_array_equal(atoms(30, "auto"), atoms(30, "evidence"))
+
+
+@pytest.mark.parametrize(
+    ("seen", "desired", "share"), [(30, 15, (0.5 + 0.275) / 2), (30, 3, 4 / 32), (60, 30, 0.5)]
+)
+def test_only_thin_and_mild_evidence_is_doubted(seen, desired, share):
+    y = np.repeat([1, 0], 500)
+    evidence = np.isin(np.arange(1000), np.arange(500 - desired, 500 - desired + seen))
+    [rows] = doubting_evidence(y, evidence, 1, np.random.default_rng(0))
+    assert y[rows].mean() == pytest.approx(share, abs=0.01)
 
 
 @pytest.mark.parametrize("recipe", ["auto", "small", "subpopulation", "tilt"])
@@ -231,3 +255,11 @@ def test_default_advice_survives_the_real_shifts(data_folder, name, scaling):
     data = load_dataset(name, scaling)
     later = shifted_models(data.X_shifted, data.y_shifted)
     assert validity(later, actions(dataset_instance(data))).mean() >= 0.9
+
+
+def test_the_noise_of_a_few_recent_rows_does_not_block_all_advice(data_folder):
+    data = load_dataset("german", "standard", "housing != 2")
+    for seed in range(12):
+        seen = np.random.default_rng([seed, 1]).permutation(len(data.y_shifted))[:29]
+        instance = dataset_instance(data, seed, recent=(data.X_shifted[seen], data.y_shifted[seen]))
+        assert find_recourse(replace(instance, points=instance.points[:1]))[0].status == "optimal"
