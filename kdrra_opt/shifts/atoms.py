@@ -9,6 +9,7 @@ _CANDIDATES = 20
 _REVERSED_SHARE = 0.15
 _LOST_SHARE = 0.6
 _RIDGE = 0.1
+_NO_SCORE = 1e-6
 
 
 def perturbed(samples: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -86,6 +87,15 @@ def lift_needed(models: Floats, nominal: Floats, X: Floats, room: float) -> Floa
     lift = np.zeros_like(_split(nominal, X))
     lift[:, -1] = max(wanted - _best_score(models, X), 0.0)
     return lift.ravel()
+
+
+def scale_needed(models: Floats, X: Floats, room: float) -> float:
+    """The least factor, from 1, at which some point within the rows' range scores ``room`` on all the models.
+
+    It changes no decision of theirs, and is 1 if they accept no point together.
+    """
+    best = _best_score(models, X)
+    return max(room / best, 1.0) if best > _NO_SCORE else 1.0
 
 
 def _best_score(models: Floats, X: Floats) -> float:

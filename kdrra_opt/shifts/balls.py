@@ -9,7 +9,7 @@ from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import MAX_ATOMS, Bools, Floats, as_matrix, as_vector
 from kdrra_opt.kernels.ball import MMDBall, Shift, build_balls
 from kdrra_opt.kernels.kernel import Kernel
-from kdrra_opt.shifts.atoms import correlations, lift_needed, stretched
+from kdrra_opt.shifts.atoms import correlations, lift_needed, scale_needed, stretched
 from kdrra_opt.shifts.bayes import posterior_predictive
 from kdrra_opt.shifts.radius import calibrated_radius, concentration_radius
 from kdrra_opt.shifts.recipes import Recipes
@@ -18,6 +18,7 @@ from kdrra_opt.shifts.settings import ShiftSettings
 
 # The score that the best point within the rows' range keeps on every atom of a recipe.
 _ROOM = {"stress": 1.7, "weaken": 1.7, "evidence": 1.25}
+_HINGE_ROOM = 1.25  # the hinge asks for a score near 1, which flat models cannot give to anyone
 _ENOUGH_RECENT = 20  # to replace the stress
 
 
@@ -100,8 +101,12 @@ def _balls(
     if recipes.linear and settings.synthetic and (room := max(_ROOM.get(name, 0) for name in names)):
         lift = lift_needed(np.vstack(synthetic), nominal, X[recipes.source], room)
         synthetic = [atoms + lift for atoms in synthetic]
+    scale = 1.0
+    if recipes.linear and settings.gamma is None:  # the median rule gives the same ball at any scale
+        models = np.vstack([*(samples for samples, _ in shifts), *synthetic])
+        scale = scale_needed(models, X[recipes.source], _HINGE_ROOM)
     parts = [
-        Shift(samples, stretched(atoms, samples, settings.strength))
+        Shift(scale * samples, scale * stretched(atoms, samples, settings.strength))
         for (samples, _), atoms in zip(shifts, synthetic, strict=True)
     ]
     if settings.center == "bayes":
@@ -113,7 +118,7 @@ def _balls(
 
     radius = settings.radius
     if radius == "calibrated":
-        history = [*before, *(ball.samples for ball in balls)]
+        history = [*(scale * samples for samples in before), *(ball.samples for ball in balls)]
         radius = calibrated_radius(history, balls[0].kernel, settings.confidence, ordered)
     elif isinstance(radius, str):
         at_once = len(balls) if radius == "corollary-4.9" else 1

@@ -107,6 +107,20 @@ def test_thin_evidence_does_not_switch_the_stress_off(recent):
     np.testing.assert_array_equal(ball.atoms, stressed.atoms)
 
 
+def test_flat_models_are_scaled_until_the_hinge_can_be_met():
+    def flat(draws):
+        return REFIT(draws) / 100
+
+    nominal, settings = REFIT.nominal / 100, ShiftSettings(samples=20, synthetic=20)
+    [ball] = future_balls(X, Y, nominal, flat, settings)
+    [unscaled] = future_balls(X, Y, nominal, flat, replace(settings, gamma=1.0))
+    factors = ball.atoms / unscaled.atoms
+    assert factors == pytest.approx(np.full_like(factors, factors[0, 0]))
+    box, points = Box(X.min(axis=0), X.max(axis=0)), X[X @ nominal[:-1] + nominal[-1] < 0][:1]
+    results = [find_recourse(Instance(nominal, [one], 0.05, box, points))[0] for one in (ball, unscaled)]
+    assert [result.status for result in results] == ["optimal", "infeasible"]
+
+
 def test_fewer_recent_rows_than_columns_keep_the_stress():
     rng = np.random.default_rng(0)
     rows, y = rng.normal(size=(300, 30)), np.arange(300) % 2
