@@ -20,9 +20,9 @@ from kdrra_opt.certificates.wilks import Wilks
 from kdrra_opt.classifiers.network import Networks
 from kdrra_opt.datasets import load_dataset
 from kdrra_opt.methods.nonlinear.learners import NetworkLearner
-from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, NoisyCopies
+from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, ShiftedCopies
 from kdrra_opt.methods.nonlinear.weight_box import SampledBox
-from kdrra_opt.shifts.wasserstein import perturbation, transport_radius
+from kdrra_opt.shifts.wasserstein import GaussianSampler, perturbation, transport_radius
 
 RETRAINED = 20
 
@@ -54,7 +54,9 @@ def validity(data, template, model):
 def speed(data, template, model, actions, refits):
     numeric, wilks = np.isin(np.arange(data.X.shape[1]), data.numeric), Wilks()
     radius, current = transport_radius(data.X[:, numeric]), Networks.from_classifiers([model])
-    copies = NoisyCopies(NetworkLearner(current, template), data.X, data.y, numeric, radius)
+    copies = ShiftedCopies(
+        NetworkLearner(current, template), GaussianSampler(data.X, data.y, numeric, radius)
+    )
     certificate, build = timed(DataShiftCertificate, copies, wilks)
     noisy = (data.X + perturbation(len(data.y), numeric, radius, seed) for seed in range(refits))
     loop = timed(list, (clone(template).fit(rows, data.y) for rows in noisy))[1] * wilks.draws / refits

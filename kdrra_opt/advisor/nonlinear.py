@@ -16,8 +16,6 @@ from kdrra_opt.methods.nonlinear.requirement import Requirement, certified
 from kdrra_opt.methods.nonlinear.search import FORMULATIONS, BallSearch
 from kdrra_opt.shifts.settings import DELTA
 
-_EXACT_SECONDS = 3.0
-
 
 class NonlinearRoute:
     def __init__(self, task: Task) -> None:
@@ -48,8 +46,7 @@ class NonlinearRoute:
     ) -> list[Result]:
         settings = self.task.settings
         if exact:
-            seconds = min(settings.options.time_limit, _EXACT_SECONDS)
-            settings = Settings("miqcp", options=SolverOptions(time_limit=seconds))
+            settings = Settings("miqcp", options=SolverOptions(time_limit=settings.options.time_limit))
         if settings.baseline:
             model = self.learner.current if self.learner.encode is None else CurrentModel(self.learner)
             results = local_recourse(model, self.task.source.points, actions, points, settings)

@@ -18,8 +18,8 @@ from kdrra_opt.methods.nonlinear.learners import Learner, NetworkLearner
 from kdrra_opt.methods.nonlinear.milp import MilpLadder
 from kdrra_opt.methods.nonlinear.proto import Proto
 from kdrra_opt.methods.nonlinear.search import batches
-from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, NoisyCopies, ScoutLadder
-from kdrra_opt.shifts.wasserstein import transport_radius
+from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, ScoutLadder, ShiftedCopies
+from kdrra_opt.shifts.wasserstein import GaussianSampler, MixtureSampler, Sampler, transport_radius
 
 ROUNDINGS = 4  # the exporter may test this many versions of an action, and each is a trial
 _DELTA = 0.005
@@ -27,6 +27,7 @@ _DEFAULTS = {
     "confidence": Wilks.confidence,
     "drift": 0.0,
     "generator": "scouts",
+    "sampler": "mixture",
     "start": "scratch",
     "steps": 0,
     "rate": 0.1,
@@ -42,21 +43,8 @@ class WassersteinRoute:
         self.task, self.delta = task, _DELTA if task.delta is None else task.delta
         _refuse_unused(task)
         parameters = Parameters(replace(task.settings, baseline=task.method), _DEFAULTS)
-        confidence, drift = parameters.probability("confidence"), parameters.number("drift", least=0)
-        points, numeric = task.source.points, np.zeros(task.encoding.dimension, dtype=bool)
-        numeric[[column.start for column in task.encoding.columns if not column.levels]] = True
-        numeric &= np.ptp(points, axis=0) > 0
-        if not numeric.any():
-            raise InputError(
-                "the Wasserstein method moves numeric columns, and this table has none: use kdrra"
-            )
-        if task.radius is None:
-            recent = None if task.recent is None else task.recent.points[:, numeric]
-            radius = transport_radius(points[:, numeric], recent, task.seed)
-        else:
-            radius = as_number(task.radius, "radius", least=0)
-        learner, labels = _learner(task, parameters), class_numbers(task.decision, task.source.labels)
-        copies = NoisyCopies(learner, points, labels, numeric, radius, drift, seed=[task.seed, 1])
+        confidence, sampler = parameters.probability("confidence"), _sampler(task, parameters)
+        copies = ShiftedCopies(_learner(task, parameters), sampler, seed=[task.seed, 1])
         self._generator = _generator(task, parameters.choice("generator", "scouts", "milp", "proto"), copies)
         wilks = Wilks(confidence, 1 - self.delta, ROUNDINGS * self._generator.rungs)
         self.certificate = DataShiftCertificate(copies, wilks, task.progress)
@@ -89,6 +77,22 @@ def _refuse_unused(task: Task) -> None:
         raise InputError(f"{name} describes a kernel ball, which method 'wasserstein' does not have")
 
 
+def _sampler(task: Task, parameters: Parameters) -> Sampler:
+    points, numeric = task.source.points, np.zeros(task.encoding.dimension, dtype=bool)
+    numeric[[column.start for column in task.encoding.columns if not column.levels]] = True
+    numeric &= np.ptp(points, axis=0) > 0
+    if not numeric.any():
+        raise InputError("the Wasserstein method moves numeric columns, and this table has none: use kdrra")
+    labels, drift = class_numbers(task.decision, task.source.labels), parameters.number("drift", least=0)
+    radius = None if task.radius is None else as_number(task.radius, "radius", least=0)
+    recent = task.recent and (task.recent.points, class_numbers(task.decision, task.recent.labels))
+    if parameters.choice("sampler", "mixture", "gaussian") == "mixture":
+        return MixtureSampler(points, labels, numeric, recent, radius, drift, task.seed)
+    if radius is None:
+        radius = transport_radius(points[:, numeric], recent and recent[0][:, numeric], task.seed)
+    return GaussianSampler(points, labels, numeric, radius, drift)
+
+
 def _learner(task: Task, parameters: Parameters) -> Learner:
     learner = choose_learner(task)
     warm, steps = parameters.choice("start", "scratch", "current") == "current", parameters.count("steps", 0)
@@ -103,7 +107,7 @@ def _learner(task: Task, parameters: Parameters) -> Learner:
     return replace(learner, warm=True)
 
 
-def _generator(task: Task, name: str, copies: NoisyCopies) -> Generator:
+def _generator(task: Task, name: str, copies: ShiftedCopies) -> Generator:
     if name == "scouts":
         return ScoutLadder(copies, task.settings)
     if copies.learner.encode is not None:

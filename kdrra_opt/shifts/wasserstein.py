@@ -4,16 +4,98 @@ A radius bounds the mean squared move of a row, which is the squared 2-Wasserste
 paper's appendix and theorem.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from kdrra_opt.core.errors import InputError
-from kdrra_opt.core.validation import Bools, Floats, as_matrix, as_number, as_vector
+from kdrra_opt.core.validation import Bools, Floats, Ints, as_matrix, as_number, as_vector
+from kdrra_opt.shifts.draws import with_every_class
 
 TRANSPORT_ROWS = 2_000  # on each side: the exact plan takes about cubic time
 _ARRIVED_SHARE = 0.1
+_FRACTION = 0.8  # of the source's size, so that data sets differ even without recent rows
+_MOST_RECENT = 0.5  # of a data set: a model fitted to a few recent rows alone is mostly noise
+
+Rows = tuple[Floats, Ints]
+
+
+class Sampler(Protocol):
+    """Independent data sets around the source rows ``points``."""
+
+    @property
+    def points(self) -> Floats: ...
+
+    @property
+    def radius(self) -> float: ...
+
+    def __call__(self, most: int, rng: np.random.Generator) -> Rows:
+        """A data set of at most ``most`` rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianSampler:
+    """The paper's sampler: the source rows, with noise of one size on every numeric column."""
+
+    points: Floats
+    labels: Ints
+    numeric: Bools
+    radius: float
+    drift: float = 0.0
+
+    def __call__(self, most: int, rng: np.random.Generator) -> Rows:
+        rows = np.arange(len(self.labels))
+        if len(rows) > most:
+            [rows] = with_every_class([rng.choice(len(rows), most, replace=False)], self.labels, rng)
+        move = perturbation(len(rows), self.numeric, self.radius, rng, self.drift)
+        return self.points[rows] + move, self.labels[rows]
+
+
+class MixtureSampler:
+    """Resamples of real rows, a random share of them recent. Only the radius that is left becomes noise.
+
+    The distance between two samples is largely the gap between neighbouring rows. Noise of that size wipes
+    out the fine structure that real retraining keeps.
+
+    A mixture with a share t of recent rows is within t times their distance from the source, because the
+    squared distance is convex. So the distribution that a data set is drawn from stays in the ball.
+    """
+
+    def __init__(
+        self,
+        points: Floats,
+        labels: Ints,
+        numeric: Bools,
+        recent: Rows | None = None,
+        radius: float | None = None,
+        drift: float = 0.0,
+        seed: Any = 0,
+    ) -> None:
+        distance = (
+            0.0 if recent is None else transport_radius(points[:, numeric], recent[0][:, numeric], seed)
+        )
+        self.points, self.radius = points, distance if radius is None else radius
+        self._rows, self._labels, self._most_recent = points, labels, 0.0
+        if recent is not None:
+            self._rows, self._labels = np.vstack([points, recent[0]]), np.concatenate([labels, recent[1]])
+            self._most_recent = min(_MOST_RECENT, self.radius / distance) if distance else _MOST_RECENT
+        self._noise, self._drift = max(self.radius - distance, 0.0), drift
+        self._scales = np.where(numeric, points.std(axis=0), 0.0)
+        if drift and not self._noise:
+            raise InputError(f"drift is a share of the noise, which needs a radius above {distance:.3g}")
+
+    def __call__(self, most: int, rng: np.random.Generator) -> Rows:
+        old = len(self.points)
+        size = min(round(_FRACTION * old), most)
+        count = int(size * rng.uniform(0, self._most_recent))
+        # Rows repeat only if they must: a rare row drawn many times makes a freak copy, which blocks advice.
+        recent = np.resize(old + rng.permutation(len(self._rows) - old), count)
+        rows = np.append(rng.choice(old, size - count, replace=False), recent)
+        [rows] = with_every_class([rows], self._labels, rng)
+        move = perturbation(len(rows), self._scales, self._noise, rng, self._drift) if self._noise else 0.0
+        return self._rows[rows] + move, self._labels[rows]
 
 
 def transport_radius(source: Any, recent: Any = None, seed: Any = 0) -> float:
@@ -36,16 +118,18 @@ def transport_radius(source: Any, recent: Any = None, seed: Any = 0) -> float:
     return float(emd2([], [], cdist(left, right, "sqeuclidean"), numItermax=10**8))
 
 
-def perturbation(rows: int, numeric: Bools, radius: float, seed: Any = 0, drift: float = 0.0) -> Floats:
-    """A Gaussian move of the numeric columns for each row, with a mean square of exactly ``radius``.
+def perturbation(
+    rows: int, scales: Floats | Bools, radius: float, seed: Any = 0, drift: float = 0.0
+) -> Floats:
+    """A Gaussian move for each row, with a mean square of exactly ``radius``.
 
-    The paper's noise blurs the rows but leaves their mean in place. ``drift`` is the share of the radius
-    that instead moves all rows in one random direction.
+    Each column moves in proportion to its scale. The paper's noise blurs the rows but leaves their mean in
+    place. ``drift`` is the share of the radius that instead moves all rows in one random direction.
     """
     as_number(radius, "transport radius", least=0)
     if as_number(drift, "drift", least=0) > 1:
         raise InputError(f"drift is a share, so it must be at most 1, not {drift:g}")
-    if not numeric.any():
+    if not (numeric := scales > 0).any():
         raise InputError("the Wasserstein method moves numeric features, and this table has none that vary")
     rng = np.random.default_rng(seed)
 
@@ -53,7 +137,7 @@ def perturbation(rows: int, numeric: Bools, radius: float, seed: Any = 0, drift:
         noise = rng.standard_normal((count, np.count_nonzero(numeric)))
         return noise * (np.sqrt(count) / np.linalg.norm(noise))
 
-    mixed = np.sqrt(1 - drift) * unit(rows) + np.sqrt(drift) * unit(1)
+    mixed = (np.sqrt(1 - drift) * unit(rows) + np.sqrt(drift) * unit(1)) * scales[numeric]
     move = np.zeros((rows, len(numeric)))
     move[:, numeric] = mixed * (np.sqrt(radius * rows) / np.linalg.norm(mixed))
     return move

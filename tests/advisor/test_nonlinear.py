@@ -140,11 +140,23 @@ def test_baselines_reach_a_network(method):
 
 
 @pytest.mark.parametrize(
-    "parameters", [{"generator": "milp", "steps": "2"}, {"start": "current", "drift": 0.2}]
+    "parameters",
+    [{"generator": "milp", "steps": "2", "sampler": "gaussian"}, {"start": "current", "drift": 0.2}],
 )
 def test_wasserstein_variants(parameters):
     advisor, _ = advised(pipeline(NETWORK), **LOOSE | {"parameters": parameters, "radius": 0.01})
     assert advisor.route_.certificate.radius == 0.01
+
+
+def test_wasserstein_advice_survives_the_stricter_labels_of_recent_rows():
+    later, grades = people(1)
+    labels = np.where((grades == "approved") & (later.income > 7500), "approved", "refused")
+    _, actions = advised(pipeline(NETWORK), evidence={"recent": (later, labels)}, **LOOSE)
+    both = pd.concat([X, later]), np.append(Y, labels)
+    retrained = pipeline(NETWORK).fit(*both)
+    assert (retrained.predict(actions) == "approved").all()
+    _, unaware = advised(pipeline(NETWORK), **LOOSE)
+    assert (retrained.predict(unaware) != "approved").any()
 
 
 def test_the_wilks_count_pays_for_every_rounding_of_an_action():

@@ -21,10 +21,10 @@ from kdrra_opt.methods.nonlinear.ladder import Generator
 from kdrra_opt.methods.nonlinear.learners import NetworkLearner
 from kdrra_opt.methods.nonlinear.milp import MilpLadder
 from kdrra_opt.methods.nonlinear.proto import Proto
-from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, NoisyCopies
+from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, ShiftedCopies
 from kdrra_opt.methods.nonlinear.weight_box import one_epoch, update_size
 from kdrra_opt.rules import RuleSet
-from kdrra_opt.shifts.wasserstein import transport_radius
+from kdrra_opt.shifts.wasserstein import GaussianSampler, MixtureSampler, Sampler
 
 RETRAINED = 20
 _ARRIVED_SHARE = 0.1
@@ -92,17 +92,19 @@ class Case:
         return Wilks(self.design.confidence, self.design.share, MilpLadder.rungs)
 
     @cached_property
-    def copies(self) -> NoisyCopies:
-        radius = transport_radius(self.X[:, self._numeric], self.recent[0][:, self._numeric])
-        learner = NetworkLearner(self.current, self.template)
+    def mixture(self) -> MixtureSampler:
+        return MixtureSampler(self.X, self.y, self._numeric, self.recent)
+
+    def copies(self, sampler: Sampler) -> ShiftedCopies:
         # A stream of its own: with the case's seed, the first copy would start where the current network did.
-        return NoisyCopies(learner, self.X, self.y, self._numeric, radius, seed=[self.design.seed, 1])
+        return ShiftedCopies(NetworkLearner(self.current, self.template), sampler, [self.design.seed, 1])
 
     @cached_property
     def certificate(self) -> tuple[DataShiftCertificate, float]:
-        """The ensemble that all generators share, and the seconds that it took to build."""
+        """The paper's ensemble, which its generators share, and the seconds that it took to build."""
+        copies = self.copies(GaussianSampler(self.X, self.y, self._numeric, self.mixture.radius))
         started = process_time()
-        return DataShiftCertificate(self.copies, self.wilks), process_time() - started
+        return DataShiftCertificate(copies, self.wilks), process_time() - started
 
     def judged(self, point: Floats, x: Floats) -> dict[str, float]:
         return {

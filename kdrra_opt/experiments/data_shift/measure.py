@@ -13,7 +13,7 @@ from kdrra_opt.experiments.study import Row, Task
 from kdrra_opt.methods.baselines.local import LocalModel
 from kdrra_opt.methods.nonlinear.ladder import climb
 from kdrra_opt.methods.nonlinear.routes import network_search
-from kdrra_opt.methods.nonlinear.wasserstein import ScoutLadder
+from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, ScoutLadder
 from kdrra_opt.methods.nonlinear.weight_box import SampledBox, survives_box
 
 Outcome = tuple[list[Result], Row]
@@ -80,8 +80,9 @@ def _roar(case: Case) -> Outcome:
 
 
 def _wasserstein(case: Case) -> Outcome:
-    certificate, built = case.certificate
-    ladder, scouted = _timed(ScoutLadder, case.copies)
+    copies = case.copies(case.mixture)
+    ladder, scouted = _timed(ScoutLadder, copies)
+    certificate, built = _timed(DataShiftCertificate, copies, case.wilks)
     results, seconds = _timed(certificate.search, ladder, case.regions)
     for result in results:  # a user never gets these
         result.details.pop("uncertified", None)

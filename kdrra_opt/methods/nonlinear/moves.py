@@ -172,7 +172,7 @@ class MoveSearch:
                 if alive.any():
                     scores[member, alive] = self._score(member, inputs, alive)
                     if member in self._requirement.vital:
-                        alive &= scores[member] > self._requirement.margin
+                        alive &= scores[member] > 0
             alive[alive] = [self._met(column) for column in scores.T[alive]]
         return np.split(alive, np.cumsum(counts)[:-1]) if options else []
 

@@ -11,9 +11,10 @@ from kdrra_opt.core.settings import Settings, SolverOptions
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.kernels.ball import Shift
-from kdrra_opt.methods.cuts.builtin import BuiltinCuts
+from kdrra_opt.methods.nonlinear.budget import BudgetedCuts
 
 _INSISTENCE = 20.0
+_ROUNDS = 500
 NOISE = 1e-8  # a solver's move this small is no advice
 
 
@@ -34,7 +35,7 @@ class Projection:
     def __init__(self, dimension: int) -> None:
         content, zero = np.append(np.zeros(dimension), 2.0), np.zeros(dimension)
         no_risk = Instance.from_shifts(content, [Shift([content], radius=0)], Box(zero, zero), [])
-        self._cheapest = BuiltinCuts(no_risk, Settings(options=SolverOptions(time_limit=1.0, gap=1e-4)))
+        self._cheapest = BudgetedCuts(no_risk, Settings(options=SolverOptions(gap=1e-4)), _ROUNDS)
 
     def empty(self, region: Region) -> bool:
         """Whether the rules are proved to allow nothing."""

@@ -72,28 +72,26 @@ class Ensemble:
 class Requirement:
     """The current model accepts, and no ball's worst-case chance of rejection is above ``delta``.
 
-    A ``margin`` counts lower scores as rejections too, and a ``surrogate`` takes the place of the indicator.
+    A ``surrogate`` takes the place of the indicator.
     """
 
-    def __init__(
-        self, ensemble: Ensemble, delta: float, margin: float = 0.0, surrogate: Surrogate | None = None
-    ) -> None:
+    def __init__(self, ensemble: Ensemble, delta: float, surrogate: Surrogate | None = None) -> None:
         self.ensemble, self.delta = ensemble, as_probability(delta, "delta")
-        self.margin, self.surrogate = margin, surrogate
+        self.surrogate = surrogate
         self._certifiers = [BallCertifier(ball) for ball in ensemble.balls]
         self._certify = lru_cache(_REMEMBERED_PATTERNS)(self._certify_pattern)
 
     def worst_case(self, scores: Floats) -> list[float]:
         """For each ball, a proved bound on the chance of rejection at the point with these scores."""
-        return list(self._certify((scores <= self.margin).tobytes()))
+        return list(self._certify((scores <= 0).tobytes()))
 
     def met(self, scores: Floats) -> bool:
-        if not scores[0] > self.margin or not max(self.worst_case(scores)) <= self.delta + _ROUNDING:
+        if not scores[0] > 0 or not max(self.worst_case(scores)) <= self.delta + _ROUNDING:
             return False
-        return self.surrogate is None or max(self._bounds(self.surrogate(scores - self.margin))) <= self.delta
+        return self.surrogate is None or max(self._bounds(self.surrogate(scores))) <= self.delta
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.ensemble, self.delta, self.margin, self.surrogate)
+        return type(self), (self.ensemble, self.delta, self.surrogate)
 
     @cached_property
     def vital(self) -> Ints:

@@ -42,16 +42,14 @@ class BallSearch:
     for all other models, the aim is the certificate itself.
     """
 
-    def __init__(
-        self, ensemble: Ensemble, anchors: Anchors, delta: float, settings: Settings, margin: float = 0.0
-    ) -> None:
-        self.requirement = requirement = Requirement(ensemble, delta, margin)
+    def __init__(self, ensemble: Ensemble, anchors: Anchors, delta: float, settings: Settings) -> None:
+        self.requirement = requirement = Requirement(ensemble, delta)
         self._moves = MoveSearch(requirement, anchors)
         self._projection = Projection(anchors.rows.shape[1])
         self._tangents = []
         if has_tangents(ensemble):
             if settings.formulation not in ("cvar", "miqcp"):
-                strict = Requirement(ensemble, delta, margin, settings.surrogate)
+                strict = Requirement(ensemble, delta, settings.surrogate)
                 self._tangents.append(TangentSearch(strict, anchors, settings))
                 settings = replace(settings, formulation="cvar")
             self._tangents.append(TangentSearch(requirement, anchors, settings))

@@ -19,13 +19,15 @@ from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
 from kdrra_opt.methods.batch import choose_search
 from kdrra_opt.methods.nonlinear.anchors import Anchors
+from kdrra_opt.methods.nonlinear.budget import BudgetedCuts
 from kdrra_opt.methods.nonlinear.projection import NOISE, Only
 from kdrra_opt.methods.nonlinear.requirement import Requirement
 
 _CUSHION = 0.01  # a step aims this far above the scores it needs, since a tangent is only nearly right
 _STEPS = 25
-_GAP, _STEP_SECONDS = 0.03, 1.0  # proving a step optimal is wasted on an approximate instance
-_ENOUGH = 2.0  # seconds, after which hard integer steps get no further start and no polishing
+_GAP, _STEP_ROUNDS = 0.03, 250  # proving a step optimal is wasted on an approximate instance
+_ENOUGH = 500  # rounds, after which hard integer steps get no further start and no polishing
+_FOREIGN_ROUNDS = 20  # the charge for a step by another solver, whose work is not counted
 _LEAST_SAVING = 0.005
 _TRIFLE = 2e-3  # of the cost
 _STARTS = 2  # besides the applicant's own point
@@ -38,22 +40,21 @@ class TangentSearch:
         self._networks = requirement.ensemble.members
         self._requirement, self._anchors, self._settings = requirement, anchors, settings
         self.solver, self.formulation = "", settings.formulation
+        self._spent = 0
 
     def __call__(self, region: Region) -> Candidate:
         """The cheapest action found from the applicant's own point and from the nearest anchors."""
         if self._met(region, region.origin):
             return Candidate(region.origin)
-        deadline, enough = (
-            perf_counter() + seconds for seconds in (self._settings.options.time_limit, _ENOUGH)
-        )
+        deadline, self._spent = perf_counter() + self._settings.options.time_limit, 0
         starts = [region.origin]
         if len(self._networks.weights) > 1:
             starts += list(self._anchors.nearest(region, _RESCUE_STARTS))
         found: list[Floats] = []
         for tried, point in enumerate(starts):
-            if (found and tried > _STARTS) or (tried and perf_counter() > enough):
+            if (found and tried > _STARTS) or self._spent > _ENOUGH:
                 break
-            candidate = self._descend(region, point[: region.dimension], deadline, enough)
+            candidate = self._descend(region, point[: region.dimension], deadline)
             if candidate.values is not None:
                 found.append(candidate.values)
             elif candidate.status != Status.NO_SOLUTION:
@@ -69,7 +70,7 @@ class TangentSearch:
         tidy = np.where((size > 0) & (size < _TRIFLE * region.cost(values)), region.origin, values)
         return tidy if self._met(region, tidy) else values
 
-    def _descend(self, region: Region, point: Floats, deadline: float, enough: float) -> Candidate:
+    def _descend(self, region: Region, point: Floats, deadline: float) -> Candidate:
         best, cost, tangents = Candidate(), np.inf, []
         for _ in range(_STEPS):
             if (seconds := deadline - perf_counter()) <= 0:
@@ -89,7 +90,7 @@ class TangentSearch:
             point = values[: region.dimension]
             if self._met(region, values):
                 best, cost, tangents = Candidate(values), region.cost(values), []
-            if best.values is not None and perf_counter() > enough:
+            if best.values is not None and self._spent > _ENOUGH:
                 break
         return best
 
@@ -99,7 +100,7 @@ class TangentSearch:
 
     def _tangents(self, point: Floats) -> Floats:
         rows = self._requirement.ensemble.mix @ self._networks.linearised(point)
-        rows[:, -1] -= self._requirement.margin + _CUSHION
+        rows[:, -1] -= _CUSHION
         return rows
 
     def _step(self, region: Region, tangents: list[Floats], seconds: float) -> Candidate:
@@ -110,11 +111,17 @@ class TangentSearch:
         instance = Instance(
             models[0], balls, self._requirement.delta, Only(region), points, rivals=len(tangents)
         )
-        if self._settings.solver == "auto":
-            seconds = min(seconds, _STEP_SECONDS)
         options = replace(
             self._settings.options, time_limit=seconds, gap=max(self._settings.options.gap, _GAP)
         )
-        search = choose_search(instance, replace(self._settings, options=options), Checker(instance))
-        self.solver = search.solver
-        return search(region)
+        settings = replace(self._settings, options=options)
+        if self.solver != BudgetedCuts.solver:
+            search = choose_search(instance, settings, Checker(instance))
+            self.solver = search.solver
+            if self.solver != BudgetedCuts.solver:
+                self._spent += _FOREIGN_ROUNDS
+                return search(region)
+        cuts = BudgetedCuts(instance, settings, _STEP_ROUNDS)
+        candidate = cuts(region)
+        self._spent += cuts.spent
+        return candidate

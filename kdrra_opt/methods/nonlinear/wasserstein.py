@@ -1,6 +1,6 @@
-"""The method of Zhao et al.: certify an action on copies of the model retrained under Wasserstein noise."""
+"""The method of Zhao et al.: certify an action on copies of the model retrained on shifted rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,53 +9,46 @@ from tqdm import tqdm
 
 from kdrra_opt.certificates.wilks import Wilks
 from kdrra_opt.classifiers.network import Networks
-from kdrra_opt.classifiers.network_training import Rows
 from kdrra_opt.core.errors import InputError, UnsupportedModelError
 from kdrra_opt.core.region import Region
 from kdrra_opt.core.result import Result
 from kdrra_opt.core.settings import Settings
-from kdrra_opt.core.validation import Bools, Floats, Ints
+from kdrra_opt.core.validation import Floats
 from kdrra_opt.methods.nonlinear.anchors import Anchors, spread_rows
 from kdrra_opt.methods.nonlinear.futures import REFERENCE_ROWS, collapsed
 from kdrra_opt.methods.nonlinear.ladder import Generator, climb
 from kdrra_opt.methods.nonlinear.learners import MAX_ROWS, Learner
 from kdrra_opt.methods.nonlinear.requirement import Ensemble, encoded
 from kdrra_opt.methods.nonlinear.search import BallSearch
-from kdrra_opt.shifts.draws import with_every_class
-from kdrra_opt.shifts.wasserstein import perturbation
+from kdrra_opt.shifts.wasserstein import Sampler
 
 _AT_ONCE = 250
 _PATIENCE = 3  # draws that may be tried for each one that is needed
 _SCOUTS = 400
 _HIGH = 0.98
-_MARGINS = (0.0, 0.03, 0.07, 0.12, 0.2, 0.3, 0.42, 0.56, 0.72, 0.9)  # as shares of each scout's high score
+_STRETCHES = (1.0, 1.15, 1.3, 1.45, 1.6, 1.8, 2.1, 2.5)
 
 
-class NoisyCopies:
-    """Independent copies of the model, each trained on the rows moved by ``radius`` in mean square.
+class ShiftedCopies:
+    """Independent copies of the model, each trained on one of the sampler's data sets.
 
     A collapsed copy is drawn again, so a certificate speaks of the sampler's usable models.
     """
 
-    def __init__(
-        self,
-        learner: Learner,
-        points: Floats,
-        labels: Ints,
-        numeric: Bools,
-        radius: float,
-        drift: float = 0.0,
-        seed: Any = 0,
-    ) -> None:
+    def __init__(self, learner: Learner, sampler: Sampler, seed: Any = 0) -> None:
         if not isinstance(current := learner.current, Networks):
             raise UnsupportedModelError(
                 "the Wasserstein method retrains thousands of copies, so it takes only linear models and "
                 "MLPClassifier: use kdrra for this model"
             )
-        self.current, self.learner, self.points, self.radius = current, learner, points, radius
-        self._labels, self._numeric, self._drift = labels, numeric, drift
-        self._rng = np.random.default_rng(seed)
-        self.reference = encoded(learner.encode, spread_rows(points, REFERENCE_ROWS))
+        self.current, self.learner, self.points, self.radius = (
+            current,
+            learner,
+            sampler.points,
+            sampler.radius,
+        )
+        self._sampler, self._rng = sampler, np.random.default_rng(seed)
+        self.reference = encoded(learner.encode, spread_rows(self.points, REFERENCE_ROWS))
 
     def draw(self, count: int, progress: bool = False) -> Networks:
         stacks: list[Networks] = []
@@ -66,34 +59,27 @@ class NoisyCopies:
                     raise InputError(
                         f"at a radius of {self.radius:.3g} most copies reject everyone: give a smaller one"
                     )
-                copies = self.learner.refit(self._datasets(min(missing, _AT_ONCE)), self._rng)
+                datasets = (self._sampler(MAX_ROWS, self._rng) for _ in range(min(missing, _AT_ONCE)))
+                copies = self.learner.refit(datasets, self._rng)
                 assert isinstance(copies, Networks)
                 stacks.append(copies[np.flatnonzero(~collapsed(copies.scores(self.reference), accepted))])
                 tried += len(copies)
                 bar.update(len(stacks[-1]))
         return Networks.joined(stacks)
 
-    def _datasets(self, count: int) -> Iterator[Rows]:
-        rows = np.arange(len(self._labels))
-        for _ in range(count):
-            if len(self._labels) > MAX_ROWS:
-                sample = self._rng.choice(len(self._labels), MAX_ROWS, replace=False)
-                [rows] = with_every_class([sample], self._labels, self._rng)
-            move = perturbation(len(rows), self._numeric, self.radius, self._rng, self._drift)
-            yield self.points[rows] + move, self._labels[rows]
-
 
 class ScoutLadder:
-    """Each rung is a cheap action that some copies, drawn for the search alone, all accept by a margin.
+    """Each rung is a cheap action that some copies, drawn for the search alone, all accept.
 
-    The paper raises the current model's margin instead, which does not see where the copies disagree.
+    Later rungs stretch each scout's gap from the scouts' mean score, to stand for the rare copy that is
+    stricter than any of them. That leads to where the copies agree, which a higher margin need not do.
     """
 
-    rungs = len(_MARGINS)
+    rungs = len(_STRETCHES)
 
-    def __init__(self, copies: NoisyCopies, settings: Settings | None = None) -> None:
+    def __init__(self, copies: ShiftedCopies, settings: Settings | None = None) -> None:
         scouts = Networks.joined([copies.current, copies.draw(_SCOUTS)])
-        # A network can level off at a low score, so one margin for all would soon be out of reach.
+        # Networks differ in how far their scores rise, which is no disagreement.
         high = np.quantile(scouts.scores(copies.reference), _HIGH, axis=1)
         scale = 1 / np.where(high > 0, high, 1.0)[:, None]
         scouts = replace(
@@ -106,8 +92,10 @@ class ScoutLadder:
         self._settings = replace(settings or Settings(), formulation="miqcp")
 
     def __call__(self, rung: int, regions: Sequence[Region]) -> list[Result]:
-        margin = _MARGINS[rung]
-        return BallSearch(self._ensemble, self._anchors, 0.5 / _SCOUTS, self._settings, margin).solve(regions)
+        mix, stretch = self._ensemble.mix.copy(), _STRETCHES[rung]
+        mix[1:] = stretch * mix[1:] + (1 - stretch) / len(mix)
+        stretched = replace(self._ensemble, mix=mix)
+        return BallSearch(stretched, self._anchors, 0.5 / _SCOUTS, self._settings).solve(regions)
 
 
 class DataShiftCertificate:
@@ -116,7 +104,7 @@ class DataShiftCertificate:
     ``wilks.trials`` must cover all the points that may be tested for one applicant.
     """
 
-    def __init__(self, copies: NoisyCopies, wilks: Wilks, progress: bool = False) -> None:
+    def __init__(self, copies: ShiftedCopies, wilks: Wilks, progress: bool = False) -> None:
         self.wilks, self.radius, self._encode = wilks, copies.radius, copies.learner.encode
         self._models = Networks.joined([copies.current, copies.draw(wilks.draws, progress)])
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from kdrra_opt.classifiers.network import Networks
 from kdrra_opt.classifiers.network_training import train_networks
 from kdrra_opt.core.actions import Box
 from kdrra_opt.core.result import Candidate
-from kdrra_opt.core.settings import Settings
+from kdrra_opt.core.settings import Settings, SolverOptions
 from kdrra_opt.instances.generated import random_instance
 from kdrra_opt.methods.batch import find_recourse
+from kdrra_opt.methods.cuts import builtin
+from kdrra_opt.methods.nonlinear import budget, tangents
 from kdrra_opt.methods.nonlinear.anchors import Anchors
 from kdrra_opt.methods.nonlinear.futures import future_ensemble
 from kdrra_opt.methods.nonlinear.learners import NetworkLearner
@@ -69,6 +72,27 @@ def test_linear_models_get_the_linear_optimum_but_for_the_cushion(formulation):
     found = [result.cost for result in search(instance.actions, instance.points)]
     assert found == pytest.approx(exact, rel=0.04)
     assert min(np.subtract(found, exact)) >= -1e-6
+
+
+def test_only_the_users_time_limit_reads_the_clock(ensemble, monkeypatch):
+    def search(seconds):
+        settings = Settings(options=SolverOptions(time_limit=seconds))
+        return BallSearch(ensemble, Anchors(ensemble, curved_rows()[0]), 0.05, settings)(SQUARE, APPLICANTS)
+
+    idle, ticks = search(1e6), count(step=5)
+    for module in (tangents, budget, builtin):
+        monkeypatch.setattr(module, "perf_counter", lambda: next(ticks))
+    assert np.array_equal([result.x for result in search(1e6)], [result.x for result in idle])
+    assert {result.message for result in search(1)} == {"time limit reached"}
+
+
+def test_a_budget_stops_the_solver_early_at_the_same_place():
+    instance, settings = random_instance(0, features=12, atoms=60, points=1, integers=12), Settings("miqcp")
+    short, full = (budget.BudgetedCuts(instance, settings, rounds) for rounds in (1, 10**6))
+    first, again, best = (search(instance.region(0)) for search in (short, short, full))
+    assert short.spent <= 2 < full.spent
+    assert (first.bound, first.details) == (again.bound, again.details)
+    assert best.values == pytest.approx(builtin.BuiltinCuts(instance, settings)(instance.region(0)).values)
 
 
 def test_only_a_proof_gives_infeasible(ensemble):

@@ -10,7 +10,8 @@ from kdrra_opt.core.actions import Box
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.methods.nonlinear.learners import NetworkLearner
 from kdrra_opt.methods.nonlinear.milp import MilpLadder
-from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, NoisyCopies, ScoutLadder
+from kdrra_opt.methods.nonlinear.wasserstein import DataShiftCertificate, ScoutLadder, ShiftedCopies
+from kdrra_opt.shifts.wasserstein import GaussianSampler, MixtureSampler
 
 TEMPLATE = MLPClassifier(6, learning_rate_init=0.05, max_iter=80)
 ROWS, LABELS = curved_rows(60)
@@ -25,7 +26,9 @@ def learner():
 
 def test_the_returned_point_keeps_its_claim_over_many_ensembles(learner):
     """A large separate sample gives each rung's true share; searches with fresh draws rarely overstate it."""
-    copies = NoisyCopies(learner.fine_tuning(3, 0.05, len(ROWS)), ROWS, LABELS, NUMERIC, 0.05, drift=0.5)
+    copies = ShiftedCopies(
+        learner.fine_tuning(3, 0.05, len(ROWS)), GaussianSampler(ROWS, LABELS, NUMERIC, 0.05, drift=0.5)
+    )
     rungs = [MilpLadder(learner.current)(rung, REGIONS[:1]) for rung in range(12)]
 
     def ladder(rung, regions):
@@ -41,8 +44,11 @@ def test_the_returned_point_keeps_its_claim_over_many_ensembles(learner):
     assert (shares < 0.8).mean() < 0.3
 
 
-def test_scouts_find_points_that_fresh_copies_accept(learner):
-    copies = NoisyCopies(learner, ROWS, LABELS, NUMERIC, 0.02)
+@pytest.mark.parametrize(
+    "sampler", [GaussianSampler(ROWS, LABELS, NUMERIC, 0.02), MixtureSampler(ROWS, LABELS, NUMERIC)]
+)
+def test_scouts_find_points_that_fresh_copies_accept(learner, sampler):
+    copies = ShiftedCopies(learner, sampler)
     ladder = ScoutLadder(copies)
     certificate = DataShiftCertificate(copies, Wilks(0.99, 0.97, ladder.rungs))
     fresh = copies.draw(300)
@@ -57,7 +63,7 @@ def test_scouts_find_points_that_fresh_copies_accept(learner):
 def test_a_fine_tuning_step_descends_the_models_own_objective():
     network, template = random_network(0), MLPClassifier(4, alpha=0.5, batch_size=20)
     learner = NetworkLearner(network, template).fine_tuning(1, 0.1, len(ROWS))
-    tuned = NoisyCopies(learner, ROWS, LABELS, NUMERIC, 0.0).draw(2)
+    tuned = ShiftedCopies(learner, GaussianSampler(ROWS, LABELS, NUMERIC, 0.0)).draw(2)
 
     def objective(networks):
         squares = sum((layer**2).sum(axis=(1, 2)) for layer in networks.weights)
@@ -71,8 +77,9 @@ def test_a_fine_tuning_step_descends_the_models_own_objective():
 def test_a_radius_that_drowns_the_signal_is_named():
     labels = (ROWS[:, 0] > 0.85).astype(int)
     current = Networks((np.eye(2)[None], np.array([[[9.0, 0]]])), (np.zeros((1, 2)), np.array([[-3.0]])))
-    copies = NoisyCopies(
-        NetworkLearner(current, MLPClassifier(2, learning_rate_init=0.1)), ROWS, labels, NUMERIC, 25.0
+    copies = ShiftedCopies(
+        NetworkLearner(current, MLPClassifier(2, learning_rate_init=0.1)),
+        GaussianSampler(ROWS, labels, NUMERIC, 25.0),
     )
     with pytest.raises(InputError, match="radius of 25"):
         copies.draw(200)
