@@ -45,7 +45,7 @@ class Diagnosis:
         elif self.risk_bound == 1:
             lines = ["Every change within the rules is rejected today, or has a worst case of 1."]
         else:
-            lines = ["No change within the rules was found that the current model accepts."]
+            lines = ["The search found no advice within the rules at any risk, but some may exist."]
         for row in self.relaxations.itertuples():
             lines.append(f"Without {row.rule}, at cost {row.cost:.4g}: {row.advice}")
         return "\n".join(lines)
