@@ -98,7 +98,7 @@ def _blended(
     weights = evidence.astype(float)
     for side, side_share in [(y == 1, share), (y != 1, 1 - share)]:
         others = side & ~evidence
-        weights[others] = prior * side_share / max(np.count_nonzero(others), 1)
+        weights[others] = prior * side_share / max(int(others.sum()), 1)
     size = scale * max(int(evidence.sum()), _LEAST_ROWS // 2)
     return _stratified(y, weights, share, min(size, 2 * len(y)), count, rng)
 
