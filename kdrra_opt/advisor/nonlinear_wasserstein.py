@@ -118,4 +118,5 @@ def _generator(task: Task, name: str, copies: ShiftedCopies) -> Generator:
         require_relu(copies.current)
         return MilpLadder(copies.current, task.settings)
     columns = [column for column in task.encoding.columns if column.levels]
-    return Proto(copies.current, copies.points, [range(one.start, one.start + one.width) for one in columns])
+    blocks = [range(one.start, one.start + one.width) for one in columns]
+    return Proto(copies.current, copies.sampler.points, blocks)

@@ -57,22 +57,27 @@ def choose_search(instance: Instance, settings: Settings, checker: Checker) -> S
         from kdrra_opt.methods.baselines import BASELINES
 
         return BASELINES[settings.baseline](instance, settings)
-    name, solver = settings.formulation, settings.solver
+    if runs_builtin_cuts(settings):
+        from kdrra_opt.methods.cuts.builtin import BuiltinCuts
+
+        return BuiltinCuts(instance, settings)
     if not _runs_cuts(settings):
         from kdrra_opt.methods.direct import DirectSearch
 
         return DirectSearch(instance, settings)
-    if name == "worst-case":
+    if settings.formulation == "worst-case":
         from kdrra_opt.methods.cuts.evaluation import BuiltinEvaluation
 
         return BuiltinEvaluation(checker)
-    if solver == "highs":
-        from kdrra_opt.methods.cuts.highs import HighsCuts
+    from kdrra_opt.methods.cuts.highs import HighsCuts
 
-        return HighsCuts(instance, settings)
-    from kdrra_opt.methods.cuts.builtin import BuiltinCuts
+    return HighsCuts(instance, settings)
 
-    return BuiltinCuts(instance, settings)
+
+def runs_builtin_cuts(settings: Settings) -> bool:
+    if settings.baseline or not _runs_cuts(settings):
+        return False
+    return settings.formulation != "worst-case" and settings.solver != "highs"
 
 
 def _runs_cuts(settings: Settings) -> bool:

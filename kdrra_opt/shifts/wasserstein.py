@@ -10,16 +10,15 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from kdrra_opt.classifiers.network_training import Rows
 from kdrra_opt.core.errors import InputError
 from kdrra_opt.core.validation import Bools, Floats, Ints, as_matrix, as_number, as_vector
-from kdrra_opt.shifts.draws import with_every_class
+from kdrra_opt.shifts.draws import subsamples, with_every_class
 
 TRANSPORT_ROWS = 2_000  # on each side: the exact plan takes about cubic time
 _ARRIVED_SHARE = 0.1
 _FRACTION = 0.8  # of the source's size, so that data sets differ even without recent rows
 _MOST_RECENT = 0.5  # of a data set: a model fitted to a few recent rows alone is mostly noise
-
-Rows = tuple[Floats, Ints]
 
 
 class Sampler(Protocol):
@@ -48,7 +47,7 @@ class GaussianSampler:
     def __call__(self, most: int, rng: np.random.Generator) -> Rows:
         rows = np.arange(len(self.labels))
         if len(rows) > most:
-            [rows] = with_every_class([rng.choice(len(rows), most, replace=False)], self.labels, rng)
+            [rows] = subsamples(self.labels, 1, most / len(rows), rng)
         move = perturbation(len(rows), self.numeric, self.radius, rng, self.drift)
         return self.points[rows] + move, self.labels[rows]
 

@@ -17,7 +17,7 @@ from kdrra_opt.core.result import Candidate, Status
 from kdrra_opt.core.settings import Settings
 from kdrra_opt.core.validation import Floats
 from kdrra_opt.instances.instance import Instance
-from kdrra_opt.methods.batch import choose_search
+from kdrra_opt.methods.batch import choose_search, runs_builtin_cuts
 from kdrra_opt.methods.nonlinear.anchors import Anchors
 from kdrra_opt.methods.nonlinear.budget import BudgetedCuts
 from kdrra_opt.methods.nonlinear.projection import NOISE, Only
@@ -115,13 +115,11 @@ class TangentSearch:
             self._settings.options, time_limit=seconds, gap=max(self._settings.options.gap, _GAP)
         )
         settings = replace(self._settings, options=options)
-        if self.solver != BudgetedCuts.solver:
+        if not runs_builtin_cuts(settings):
             search = choose_search(instance, settings, Checker(instance))
-            self.solver = search.solver
-            if self.solver != BudgetedCuts.solver:
-                self._spent += _FOREIGN_ROUNDS
-                return search(region)
+            self.solver, self._spent = search.solver, self._spent + _FOREIGN_ROUNDS
+            return search(region)
         cuts = BudgetedCuts(instance, settings, _STEP_ROUNDS)
         candidate = cuts(region)
-        self._spent += cuts.spent
+        self.solver, self._spent = cuts.solver, self._spent + cuts.spent
         return candidate

@@ -41,14 +41,9 @@ class ShiftedCopies:
                 "the Wasserstein method retrains thousands of copies, so it takes only linear models and "
                 "MLPClassifier: use kdrra for this model"
             )
-        self.current, self.learner, self.points, self.radius = (
-            current,
-            learner,
-            sampler.points,
-            sampler.radius,
-        )
-        self._sampler, self._rng = sampler, np.random.default_rng(seed)
-        self.reference = encoded(learner.encode, spread_rows(self.points, REFERENCE_ROWS))
+        self.current, self.learner, self.sampler = current, learner, sampler
+        self._rng = np.random.default_rng(seed)
+        self.reference = encoded(learner.encode, spread_rows(sampler.points, REFERENCE_ROWS))
 
     def draw(self, count: int, progress: bool = False) -> Networks:
         stacks: list[Networks] = []
@@ -57,9 +52,10 @@ class ShiftedCopies:
             while missing := count - sum(map(len, stacks)):
                 if tried > _PATIENCE * (count - missing) + _AT_ONCE:
                     raise InputError(
-                        f"at a radius of {self.radius:.3g} most copies reject everyone: give a smaller one"
+                        f"at a radius of {self.sampler.radius:.3g} most copies reject everyone: "
+                        "give a smaller one"
                     )
-                datasets = (self._sampler(MAX_ROWS, self._rng) for _ in range(min(missing, _AT_ONCE)))
+                datasets = (self.sampler(MAX_ROWS, self._rng) for _ in range(min(missing, _AT_ONCE)))
                 copies = self.learner.refit(datasets, self._rng)
                 assert isinstance(copies, Networks)
                 stacks.append(copies[np.flatnonzero(~collapsed(copies.scores(self.reference), accepted))])
@@ -88,7 +84,7 @@ class ScoutLadder:
             biases=(*scouts.biases[:-1], scouts.biases[-1] * scale),
         )
         self._ensemble = Ensemble.unanimous(scouts, copies.learner.encode)
-        self._anchors = Anchors(self._ensemble, copies.points)
+        self._anchors = Anchors(self._ensemble, copies.sampler.points)
         self._settings = replace(settings or Settings(), formulation="miqcp")
 
     def __call__(self, rung: int, regions: Sequence[Region]) -> list[Result]:
@@ -105,7 +101,7 @@ class DataShiftCertificate:
     """
 
     def __init__(self, copies: ShiftedCopies, wilks: Wilks, progress: bool = False) -> None:
-        self.wilks, self.radius, self._encode = wilks, copies.radius, copies.learner.encode
+        self.wilks, self.radius, self._encode = wilks, copies.sampler.radius, copies.learner.encode
         self._models = Networks.joined([copies.current, copies.draw(wilks.draws, progress)])
 
     def passes(self, point: Floats) -> bool:
